@@ -1,0 +1,34 @@
+# A static library that is built from every source file in and below the calling folder.
+function(lamella_library name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+  target_compile_options(${name} PRIVATE -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers)
+endfunction()
+
+# MLIR's headers cost 7 s a file to parse, so all that use them share one precompiled header.
+function(lamella_use_mlir name)
+  target_include_directories(${name} SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR})
+  target_link_libraries(${name} PRIVATE MLIR LLVM)
+  if(name STREQUAL LamellaDialect)
+    target_precompile_headers(${name} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/Precompiled.h)
+  else()
+    target_precompile_headers(${name} REUSE_FROM LamellaDialect)
+  endif()
+endfunction()
+
+# lamella_tablegen(TARGET Ops.td Ops.h.inc=-gen-op-decls ...)
+function(lamella_tablegen target source)
+  file(GLOB definitions CONFIGURE_DEPENDS *.td)
+  list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
+  foreach(pair ${ARGN})
+    string(REPLACE "=" ";" pair ${pair})
+    list(POP_FRONT pair output)
+    add_custom_command(
+      OUTPUT ${output}
+      COMMAND mlir-tblgen ${pair} ${includes} -I${PROJECT_SOURCE_DIR} --write-if-changed
+              ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${output}
+      DEPENDS ${definitions})
+    target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${output})
+  endforeach()
+endfunction()

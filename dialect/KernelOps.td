@@ -1,0 +1,68 @@
+// The ops that only passes create.
+
+def TapsOp : Lamella_TensorOp<"taps"> {
+  let summary = "Filters one axis through a table";
+  let description = [{
+    `indices` and `weights` are `[size, T]`, row by row. Position `o` of the result combines the `T` input
+    positions `indices[o]`, which are all in range: their `max`, or their `sum`, each times its weight if
+    there are weights. Resampling, pooling, gathers and the transforms of weights are all chains of this op.
+
+    ```mlir
+    %y = lamella.taps sum %x axis 1 size 2 indices [0, 1, 1, 2] weights [0.5, 0.5, 0.5, 0.5]
+        : (tensor<4x3xf32>) -> tensor<4x2xf32>
+    ```
+  }];
+  let arguments = (ins Lamella_Tensor:$input, Combiner:$combiner, IntAttr:$axis, IntAttr:$size,
+                       DenseI32ArrayAttr:$indices, OptionalAttr<DenseF32ArrayAttr>:$weights);
+  let assemblyFormat = "$combiner $input `axis` $axis `size` $size `indices` $indices (`weights` $weights^)?" # types;
+  let extraClassDeclaration = [{
+    int64_t tapCount() { return getSize() == 0 ? 0 : std::ssize(getIndices()) / getSize(); }
+  }];
+}
+
+def KernelOp : Lamella_Op<"kernel", [Pure, IsolatedFromAbove, SingleBlock]> {
+  let summary = "Ops that run as one loop over tiles, with no trip through memory between them";
+  let description = [{
+    Planning adds `tile`, the box of the body's last tensor that one task computes, and `lanes`, the axis that
+    its vectors lie along. Placing adds `offsets`: where each result, and last the kernel's own partial sums,
+    lie in the workspace, with -1 for a result that goes to the caller's buffer.
+
+    ```mlir
+    %y = lamella.kernel(%x) : (tensor<8xf32>) -> tensor<8xf32> {
+    ^bb0(%a: tensor<8xf32>):
+      %0 = lamella.map "relu"(%a) : (tensor<8xf32>) -> tensor<8xf32>
+      lamella.yield %0 : tensor<8xf32>
+    }
+    ```
+  }];
+  let arguments = (ins Variadic<Lamella_Tensor>:$inputs, OptionalAttr<DenseI64ArrayAttr>:$tile,
+                       OptionalAttr<IntAttr>:$lanes, OptionalAttr<StrAttr>:$reason,
+                       OptionalAttr<DenseI64ArrayAttr>:$offsets);
+  let results = (outs Variadic<Lamella_Tensor>:$results);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    `(` $inputs `)` (`tile` $tile^)? (`lanes` $lanes^)? attr-dict `:` functional-type(operands, results) $region
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// The tensor that tasks tile: what the body yields, or takes the moments of.
+    ::mlir::Value root();
+    /// Null if the kernel takes no moments.
+    ::lamella::ir::MomentsOp moments();
+    /// The kernel's result that holds `root()`, or null if it only takes its moments.
+    ::mlir::Value stored();
+  }];
+}
+
+def YieldOp : Lamella_Op<"yield", [Pure, Terminator, HasParent<"KernelOp">]> {
+  let summary = "The results of a kernel";
+  let arguments = (ins Variadic<Lamella_Tensor>:$values);
+  let assemblyFormat = "$values attr-dict `:` type($values)";
+}
+
+def PreparedOp : Lamella_Op<"prepared", [Pure]> {
+  let summary = "Result number `index` of `@prepare`, which runs once, when the model is compiled";
+  let arguments = (ins IntAttr:$index);
+  let results = (outs Lamella_Tensor:$result);
+  let assemblyFormat = "$index attr-dict `:` type($result)";
+}

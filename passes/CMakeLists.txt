@@ -1,0 +1,4 @@
+lamella_library(LamellaPasses)
+lamella_use_mlir(LamellaPasses)
+lamella_tablegen(LamellaPasses Passes.td "Passes.h.inc=-gen-pass-decls=-name=Lamella")
+target_link_libraries(LamellaPasses PUBLIC LamellaDialect)

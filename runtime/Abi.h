@@ -1,0 +1,28 @@
+// The contract between generated code and whatever runs it.
+#pragma once
+
+#include <cstdint>
+
+namespace lamella::abi {
+
+/// Runs tasks [begin, end) of one step. Calls that overlap in time must differ in `worker`.
+using TaskBody = void (*)(const void *closure, int64_t begin, int64_t end, int64_t worker);
+
+/// Runs each of `tasks` tasks once, in any grouping, and returns when all are done.
+using ParallelFor = void (*)(void *context, int64_t tasks, TaskBody body, const void *closure);
+
+/// A compiled function. It calls `parallelFor` once per step, in order.
+///
+/// `buffers` holds the inputs and then the outputs. `workspace` holds the shared part and then one scratch
+/// per worker; it may hold anything on entry.
+using Entry = void (*)(void *const *buffers, const void *const *constants, void *workspace,
+                       ParallelFor parallelFor, void *context);
+
+/// The alignment of the workspace and of each constant. Callers' buffers need none.
+constexpr int64_t kAlignment = 64;
+
+/// Generated code may read this far past the end of a constant or of the workspace, and never uses what it
+/// finds. It never reaches past a caller's buffer.
+constexpr int64_t kSlackBytes = 4096;
+
+} // namespace lamella::abi

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "runtime/Abi.h"
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace lamella {
+
+/// Uninitialised memory, aligned to `abi::kAlignment` and followed by `abi::kSlackBytes` readable bytes.
+/// A large one asks for huge pages. Throws `Error` when memory runs out.
+std::shared_ptr<std::byte> allocate(int64_t bytes);
+
+/// The number of cores that this process may use.
+int availableCores();
+
+/// Generated code with all that it needs to run.
+struct Program {
+  abi::Entry entry = nullptr;
+  std::vector<const void *> constants;
+  int64_t sharedBytes = 0;
+  int64_t scratchBytes = 0; // per worker
+  /// The most tasks in any one step. More workers than this would idle.
+  int64_t widestStep = 1;
+  /// Keeps the code and the constants alive.
+  std::vector<std::shared_ptr<const void>> owners;
+};
+
+/// Runs a program on oneTBB. Calls may overlap, and a warm call allocates nothing.
+class Executable {
+public:
+  Executable(Program program, int threads);
+  ~Executable();
+  Executable(const Executable &) = delete;
+  Executable &operator=(const Executable &) = delete;
+
+  void run(std::span<void *const> buffers) const;
+
+  /// Runs once, and returns the seconds that each step took.
+  std::vector<double> profile(std::span<void *const> buffers) const;
+
+private:
+  struct State;
+  std::unique_ptr<State> state;
+};
+
+} // namespace lamella
