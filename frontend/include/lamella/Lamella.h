@@ -1,0 +1,9 @@
+// The whole C++ API.
+#pragma once
+
+#include "lamella/Graph.h"
+#include "lamella/Load.h"
+#include "lamella/Model.h"
+#include "lamella/Operations.h"
+#include "lamella/Tensor.h"
+#include "lamella/TensorFiles.h"

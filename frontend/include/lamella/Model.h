@@ -1,0 +1,57 @@
+// A compiled model.
+#pragma once
+
+#include "lamella/Plan.h"
+#include "lamella/Tensor.h"
+
+#include <initializer_list>
+
+namespace lamella {
+
+/// One input or output of a model.
+struct Port {
+  std::string name;
+  /// Logical and channels-first.
+  std::vector<int64_t> shape;
+  DType dtype = DType::f32;
+  /// A tag such as "nhwc" or "nChw16c". Empty for row-major.
+  std::string layout;
+  /// The shape and the size of the caller's array, which follow from the layout.
+  std::vector<int64_t> storedShape;
+  int64_t bytes = 0;
+  /// For an output: the position of the input whose buffer it is written into.
+  std::optional<size_t> overwrites;
+};
+
+/// Made by `Graph::compile`, and independent of that graph. Copies share the code, and calls may overlap.
+class Model {
+public:
+  const std::vector<Port> &inputs() const;
+  const std::vector<Port> &outputs() const;
+  const PlanSummary &plan() const;
+  int threads() const;
+
+  /// Runs on the caller's buffers, given in the order of `inputs()` and `outputs()`. They need no alignment.
+  /// For an output that overwrites an input, pass that input's pointer, or null.
+  ///
+  /// Throws `Error` if a buffer is missing, or if an output overlaps another buffer.
+  void run(std::span<const void *const> inputs, std::span<void *const> outputs) const;
+  void run(std::initializer_list<const void *> inputs, std::initializer_list<void *> outputs) const {
+    run(std::span(inputs), std::span(outputs));
+  }
+
+  /// Runs on tensors by name, after checking their shapes and dtypes, and returns new tensors.
+  /// An output that overwrites an input shares that input's storage.
+  TensorMap run(const TensorMap &inputs) const;
+
+  /// As `run`, and returns the seconds that each kernel of `plan()` took.
+  std::vector<double> profile(std::span<const void *const> inputs, std::span<void *const> outputs) const;
+
+private:
+  friend class Graph;
+  struct State;
+  explicit Model(std::shared_ptr<const State> state) : state(std::move(state)) {}
+  std::shared_ptr<const State> state;
+};
+
+} // namespace lamella

@@ -1,0 +1,34 @@
+// What the compiler decided for a model.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace lamella {
+
+/// What the plan says of one kernel.
+struct KernelSummary {
+  std::vector<std::string> nodes;
+  std::string layout, dtype;
+  std::string algorithm; // "direct", "winograd F(4x4, 3x3)", "stencil", "reduction", ...
+  std::string reason;
+  std::vector<int64_t> shape, tile;
+  int64_t tasks = 0;
+  int64_t reorders = 0; // that ride in its loads and stores
+  int64_t steps = 0;    // calls to `parallelFor`
+  double flops = 0;     // of the direct algorithm
+  double bytes = 0;     // read and written, each once
+  /// The earlier kernels whose results it reads.
+  std::vector<int64_t> producers;
+};
+
+struct PlanSummary {
+  std::string cpu;
+  std::vector<KernelSummary> kernels;
+  int64_t sharedBytes = 0, scratchBytes = 0, constantBytes = 0;
+  /// The most that is ever live at once: a lower bound on `sharedBytes`.
+  int64_t liveBytes = 0;
+};
+
+} // namespace lamella
