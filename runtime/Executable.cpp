@@ -1,1 +1,126 @@
 #include "runtime/Executable.h"
+
+#include "lamella/Error.h"
+#include "runtime/Pool.h"
+#include "runtime/Team.h"
+
+#include <algorithm>
+#include <chrono>
+#include <fstream>
+#include <map>
+#include <sched.h>
+#include <thread>
+
+#include <oneapi/tbb/global_control.h>
+
+namespace lamella {
+namespace {
+
+/// The teams of one size. Executables share them, so that when two models take turns, the members that linger
+/// after one's call serve the other's.
+struct Crew {
+  explicit Crew(int size) : arena(size) {}
+
+  static std::shared_ptr<Crew> ofSize(int size) {
+    static std::mutex mutex;
+    static std::map<int, std::weak_ptr<Crew>> crews;
+    std::scoped_lock lock(mutex);
+    std::shared_ptr<Crew> crew = crews[size].lock();
+    if (!crew)
+      crews[size] = crew = std::make_shared<Crew>(size);
+    return crew;
+  }
+
+  tbb::task_arena arena;
+  Pool<std::shared_ptr<Team>> teams;
+};
+
+/// oneTBB's own limit is the number of cores, unless the application has set another.
+int usefulWorkers(int threads, int64_t widestStep) {
+  int64_t wanted = std::min<int64_t>(threads, widestStep);
+  if (wanted <= 1)
+    return 1;
+  return int(std::min<size_t>(
+      wanted, tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism)));
+}
+
+void runInline(void *, int64_t tasks, abi::TaskBody body, const void *closure) {
+  if (tasks > 0)
+    body(closure, 0, tasks, 0);
+}
+
+/// Wraps a `ParallelFor`, and times each step.
+struct Stopwatch {
+  static void parallelFor(void *context, int64_t tasks, abi::TaskBody body, const void *closure) {
+    auto &self = *static_cast<Stopwatch *>(context);
+    auto start = std::chrono::steady_clock::now();
+    self.inner(self.innerContext, tasks, body, closure);
+    self.seconds.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  }
+
+  abi::ParallelFor inner;
+  void *innerContext;
+  std::vector<double> &seconds;
+};
+
+} // namespace
+
+int availableCores() {
+  cpu_set_t allowed;
+  int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
+                                                                      : std::thread::hardware_concurrency();
+  // A container may see every core and yet be given the time of a few. With no limit, the quota reads "max".
+  int64_t quota = 0, period = 0;
+  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0)
+    cores = std::min(cores, (quota + period - 1) / period);
+  return int(std::max<int64_t>(cores, 1));
+}
+
+struct Executable::State {
+  State(Program source, int threads)
+      : program(std::move(source)), workers(usefulWorkers(threads, program.widestStep)),
+        crew(workers > 1 ? Crew::ofSize(workers) : nullptr) {
+    if (__builtin_mul_overflow(program.scratchBytes, workers, &workspaceBytes) ||
+        __builtin_add_overflow(workspaceBytes, program.sharedBytes, &workspaceBytes))
+      throw Error("error: the model's workspace is too large to address");
+  }
+
+  /// Calls `enter(workspace, parallelFor, context)` with a workspace and a team of its own.
+  template <typename Enter> void call(Enter enter) {
+    Pool<std::shared_ptr<std::byte>>::Loan workspace(workspaces, [&] { return allocate(workspaceBytes); });
+    if (!crew)
+      return enter((*workspace).get(), runInline, nullptr);
+    Pool<std::shared_ptr<Team>>::Loan team(crew->teams, [&] { return std::make_shared<Team>(workers); });
+    Team::Shift shift(**team, crew->arena);
+    enter((*workspace).get(), Team::parallelFor, (*team).get());
+  }
+
+  Program program;
+  int workers;
+  std::shared_ptr<Crew> crew; // null with one worker
+  int64_t workspaceBytes = 0;
+  Pool<std::shared_ptr<std::byte>> workspaces;
+};
+
+Executable::Executable(Program program, int threads)
+    : state(std::make_unique<State>(std::move(program), threads)) {}
+
+Executable::~Executable() = default;
+
+void Executable::run(std::span<void *const> buffers) const {
+  state->call([&](void *workspace, abi::ParallelFor parallelFor, void *context) {
+    state->program.entry(buffers.data(), state->program.constants.data(), workspace, parallelFor, context);
+  });
+}
+
+std::vector<double> Executable::profile(std::span<void *const> buffers) const {
+  std::vector<double> seconds;
+  state->call([&](void *workspace, abi::ParallelFor parallelFor, void *context) {
+    Stopwatch stopwatch{parallelFor, context, seconds};
+    state->program.entry(buffers.data(), state->program.constants.data(), workspace, Stopwatch::parallelFor,
+                         &stopwatch);
+  });
+  return seconds;
+}
+
+} // namespace lamella

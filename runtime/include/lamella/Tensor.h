@@ -95,6 +95,7 @@ public:
 
 private:
   void expect(DType dtype) const;
+  void expectIndex(int64_t index) const;
 
   std::vector<int64_t> extents{0};
   DType elementType = DType::f32;
