@@ -1,0 +1,46 @@
+// The checks that the ops' `inferShape` methods share. Each reports in the words of the model's author.
+#pragma once
+
+#include "dialect/Limits.h"
+
+#include <llvm/Support/FormatVariadic.h>
+
+namespace lamella::ir {
+
+using mlir::FailureOr;
+using mlir::LogicalResult;
+
+/// Holds any sum of products of two extents or steps.
+using WideInt = __int128;
+
+/// An extent that is too large stays so, and `checkShape` then refuses it.
+inline int64_t saturated(WideInt extent) {
+  return static_cast<int64_t>(std::clamp<WideInt>(extent, -INT64_MAX, INT64_MAX));
+}
+
+template <typename... Args>
+mlir::InFlightDiagnostic refuse(Operation *op, const char *format, Args &&...args) {
+  return op->emitError(llvm::formatv(format, std::forward<Args>(args)...).str());
+}
+
+/// "[1, 8, 6]"
+std::string listed(ArrayRef<int64_t> numbers);
+
+/// "weight 'up.weight'", or "the weight" if the model gives the tensor no name.
+std::string describe(StringRef role, Value tensor);
+
+LogicalResult expectMinRank(Operation *op, StringRef role, Value tensor, int64_t rank);
+/// An absent tensor passes.
+LogicalResult expectShape(Operation *op, StringRef role, Value tensor, ArrayRef<int64_t> shape);
+/// That the tensor repeats to exactly `shape`. An absent tensor passes.
+LogicalResult expectBroadcastsTo(Operation *op, StringRef role, Value tensor, ArrayRef<int64_t> shape);
+LogicalResult expectInRange(Operation *op, StringRef key, int64_t value, int64_t low, int64_t high);
+LogicalResult expectPerAxis(Operation *op, StringRef key, ArrayRef<int64_t> values, size_t axes, int64_t low,
+                            int64_t high);
+/// That each is an axis of `input`, and none is given twice.
+LogicalResult expectAxes(Operation *op, Value input, ArrayRef<int64_t> axes);
+
+/// NumPy's rule. Empty where the shapes disagree.
+std::optional<Shape> broadcastShapes(ArrayRef<int64_t> a, ArrayRef<int64_t> b);
+
+} // namespace lamella::ir
