@@ -7,10 +7,23 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+option(LAMELLA_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
 find_package(MLIR 22.1 CONFIG REQUIRED)
 find_package(TBB REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_package(Protobuf REQUIRED) # ONNX's package file needs it found first
+find_package(ONNX REQUIRED)
 
 include(cmake/LamellaLibrary.cmake)
 
-add_subdirectory(runtime)
-add_subdirectory(dialect)
+foreach(folder runtime dialect passes codegen frontend tools examples)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+if(LAMELLA_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,9 +1,22 @@
+function(lamella_common_settings name)
+  target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+  target_compile_options(${name} PRIVATE -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers)
+endfunction()
+
 # A static library that is built from every source file in and below the calling folder.
 function(lamella_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(${name} STATIC ${sources})
-  target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
-  target_compile_options(${name} PRIVATE -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers)
+  lamella_common_settings(${name})
+endfunction()
+
+# lamella_executable(NAME SOURCE...)
+function(lamella_executable name)
+  add_executable(${name} ${ARGN})
+  lamella_common_settings(${name})
+  # CMake would pass -fPIE, and clang then rejects the libraries' precompiled header.
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  target_compile_options(${name} PRIVATE -fPIC)
 endfunction()
 
 # MLIR's headers cost 7 s a file to parse, so all that use them share one precompiled header.

@@ -1,0 +1,1 @@
+#include "lamella/Graph.h"

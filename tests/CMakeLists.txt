@@ -1,0 +1,46 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+function(lamella_test_settings name)
+  target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest)
+  target_compile_definitions(${name} PRIVATE LAMELLA_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                             LAMELLA_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+endfunction()
+
+# What several folders' tests share.
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
+if(sources)
+  add_library(LamellaTestSupport STATIC ${sources})
+  lamella_common_settings(LamellaTestSupport)
+  lamella_test_settings(LamellaTestSupport)
+  target_link_libraries(LamellaTestSupport PUBLIC Lamella)
+endif()
+
+# One GoogleTest program for each folder: tests/runtime/*.cpp makes bin/runtime-tests.
+file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
+list(REMOVE_ITEM folders support)
+foreach(folder ${folders})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    continue()
+  endif()
+  set(name ${folder}-tests)
+  lamella_executable(${name} ${sources})
+  lamella_test_settings(${name})
+  # A test spends its time in the product and in support/, so its own code is compiled for a short build.
+  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PRIVATE GTest::gtest_main)
+  if(folder STREQUAL runtime)
+    target_link_libraries(${name} PRIVATE LamellaRuntime TBB::tbb)
+  else()
+    target_link_libraries(${name} PRIVATE Lamella $<TARGET_NAME_IF_EXISTS:LamellaTestSupport> onnx_proto)
+  endif()
+  gtest_discover_tests(${name} TEST_PREFIX ${folder}/ DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+endforeach()
+
+# Each .mlir and .test file is a lit test.
+configure_file(lit.site.cfg.in lit.site.cfg @ONLY)
+file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.mlir *.test)
+foreach(file ${files})
+  add_test(NAME ${file} COMMAND ${LLVM_TOOLS_BINARY_DIR}/lit -v ${CMAKE_CURRENT_BINARY_DIR}/${file})
+endforeach()
