@@ -44,6 +44,11 @@ std::string describe(StringRef role, Value tensor) {
   return name.empty() ? ("the " + role).str() : (role + " '" + name + "'").str();
 }
 
+std::string noSuchAxis(Value input, int64_t axis) {
+  return llvm::formatv("{0} has shape {1}, and so no axis {2}", describe("input", input),
+                       listed(shapeOf(input)), axis);
+}
+
 LogicalResult checkShape(ArrayRef<int64_t> shape, const Twine &what, EmitError emitError) {
   if (std::ssize(shape) > kMaxRank)
     return emitError() << what << " has rank " << shape.size() << ", but the limit is " << kMaxRank;
@@ -131,8 +136,7 @@ LogicalResult expectPerAxis(Operation *op, StringRef key, ArrayRef<int64_t> valu
 LogicalResult expectAxes(Operation *op, Value input, ArrayRef<int64_t> axes) {
   for (auto [i, axis] : llvm::enumerate(axes)) {
     if (axis < 0 || axis >= rankOf(input))
-      return refuse(op, "{0} has shape {1}, and so no axis {2}", describe("input", input),
-                    listed(shapeOf(input)), axis);
+      return op->emitError(noSuchAxis(input, axis));
     if (llvm::is_contained(axes.take_front(i), axis))
       return refuse(op, "axis {0} is given twice in {1}", axis, listed(axes));
   }

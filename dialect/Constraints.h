@@ -29,6 +29,9 @@ std::string listed(ArrayRef<int64_t> numbers);
 /// "weight 'up.weight'", or "the weight" if the model gives the tensor no name.
 std::string describe(StringRef role, Value tensor);
 
+/// The message for an axis that is out of range.
+std::string noSuchAxis(Value input, int64_t axis);
+
 LogicalResult expectMinRank(Operation *op, StringRef role, Value tensor, int64_t rank);
 /// An absent tensor passes.
 LogicalResult expectShape(Operation *op, StringRef role, Value tensor, ArrayRef<int64_t> shape);

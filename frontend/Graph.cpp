@@ -1,1 +1,142 @@
 #include "lamella/Graph.h"
+
+#include "dialect/Limits.h"
+#include "frontend/Compiler.h"
+#include "frontend/GraphState.h"
+#include "frontend/ModelState.h"
+
+#include <llvm/ADT/ScopeExit.h>
+
+namespace lamella {
+
+using detail::GraphState;
+
+namespace {
+
+mlir::Value present(const Value &value) {
+  if (!value)
+    throw Error("error: this Value holds no tensor");
+  return GraphState::unwrap(value);
+}
+
+/// Between a caller's array and the graph, whose own tensors are all row-major.
+mlir::Value reordered(GraphState &state, mlir::Value value, ir::LayoutAttr layout) {
+  mlir::OpBuilder builder = state.builder();
+  auto type = mlir::RankedTensorType::get(ir::shapeOf(value), ir::dtypeOf(value), layout);
+  return ir::ReorderOp::create(builder, state.position(), type, value, mlir::IntegerAttr());
+}
+
+/// The position of the input that `Graph::input` returned `value` for.
+std::optional<size_t> inputPosition(mlir::Value value) {
+  if (auto reorder = value.getDefiningOp<ir::ReorderOp>())
+    value = reorder.getInput();
+  if (auto argument = mlir::dyn_cast<mlir::BlockArgument>(value))
+    return argument.getArgNumber();
+  return std::nullopt;
+}
+
+CompilerOptions resolved(const CompileOptions &options) {
+  if (options.threads < 0 || options.threads > kMaxThreads)
+    throw Error(
+        llvm::formatv("error: expected up to {0} threads, found {1}", kMaxThreads, options.threads).str());
+  static constexpr std::array kAlgorithms{"auto", "direct", "winograd"};
+  return {.cpu = options.cpu,
+          .algorithm = kAlgorithms.at(static_cast<size_t>(options.algorithm)),
+          .threads = options.threads > 0 ? options.threads : availableCores()};
+}
+
+template <typename T> T orThrow(GraphState &state, mlir::FailureOr<T> result) {
+  state.errors.throwIfFailed(result);
+  return std::move(*result);
+}
+
+} // namespace
+
+std::vector<int64_t> Value::shape() const { return ir::shapeOf(present(*this)).vec(); }
+int64_t Value::rank() const { return ir::rankOf(present(*this)); }
+DType Value::dtype() const { return detail::dtypeFor(ir::dtypeOf(present(*this))).value(); }
+
+int64_t Value::extent(int64_t axis) const {
+  if (axis < -rank() || axis >= rank())
+    throw errorAt(graph->scopeLocation(),
+                  llvm::formatv("shape {0} has no axis {1}", formatShape(shape()), axis));
+  return ir::shapeOf(present(*this))[axis < 0 ? axis + rank() : axis];
+}
+
+bool isKnownCpu(const std::string &name) {
+  GraphState state;
+  return static_cast<bool>(ir::TargetAttr::forCpu(&state.context, name));
+}
+
+Graph::Graph() : state(std::make_shared<GraphState>()) {}
+
+Value Graph::input(const std::string &name, const std::vector<int64_t> &shape, const InputOptions &options) {
+  std::string subject = "input '" + name + "'";
+  state->errors.throwIfFailed(ir::checkShape(shape, subject, [&] { return emitError(state->position()); }));
+  ir::LayoutAttr layout = state->callerLayout(options.layout, std::ssize(shape), subject);
+  auto type = mlir::RankedTensorType::get(shape, detail::typeFor(&state->context, options.dtype), layout);
+  mlir::Value argument = state->addArgument(name, type, state->position());
+  return state->wrap(layout ? reordered(*state, argument, {}) : argument);
+}
+
+Value Graph::constant(const Tensor &tensor, const std::string &name) {
+  return state->wrap(state->addConstant(tensor, name));
+}
+
+Value Graph::constant(double number) { return state->wrap(state->addNumber(number)); }
+
+void Graph::output(const std::string &name, const Value &value, const OutputOptions &options) {
+  std::string subject = "output '" + name + "'";
+  if (GraphState::of(value) != state.get())
+    throw errorAt(state->position(), subject + " is no tensor of this graph");
+  std::optional<size_t> overwrites;
+  if (options.overwrites) {
+    if (GraphState::of(options.overwrites) == state.get())
+      overwrites = inputPosition(present(options.overwrites));
+    if (!overwrites)
+      throw errorAt(state->position(), subject + " can overwrite only an input of its graph");
+  }
+  ir::LayoutAttr layout = state->callerLayout(options.layout, value.rank(), subject);
+  mlir::Value result = layout ? reordered(*state, present(value), layout) : present(value);
+  llvm::scope_exit undo([&] {
+    if (layout)
+      result.getDefiningOp()->erase();
+  });
+  state->addResult(name, result, overwrites, state->position());
+  undo.release();
+}
+
+std::vector<Port> Graph::inputs() const { return state->inputs(); }
+std::vector<Port> Graph::outputs() const { return state->outputs(); }
+
+Model Graph::compile(const CompileOptions &options) const {
+  CompilerOptions settings = resolved(options);
+  mlir::OwningOpRef<mlir::ModuleOp> module = state->finished();
+  PlanSummary plan = orThrow(*state, planModule(*module, settings));
+  Program program = orThrow(*state, loadModule(*module, settings.threads));
+  return Model(std::make_shared<Model::State>(inputs(), outputs(), std::move(plan), std::move(program),
+                                              settings.threads));
+}
+
+PlanSummary Graph::plan(const CompileOptions &options) const {
+  return orThrow(*state, planModule(*state->finished(), resolved(options)));
+}
+
+std::string Graph::toMlir() const {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  state->finished()->print(stream, mlir::OpPrintingFlags().enableDebugInfo());
+  return text;
+}
+
+Graph::Scope::Scope(const Graph &graph, std::string name, SourcePosition position) : state(graph.state) {
+  if (position.file.empty())
+    position = state->scopes.back().position;
+  state->scopes.push_back({std::move(name), std::move(position)});
+}
+
+Graph::Scope::~Scope() { state->scopes.pop_back(); }
+
+void Graph::fail(const std::string &message) const { throw errorAt(state->scopeLocation(), message); }
+
+} // namespace lamella

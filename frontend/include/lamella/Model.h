@@ -23,6 +23,9 @@ struct Port {
   std::optional<size_t> overwrites;
 };
 
+/// What is wrong with `array` as the caller's array for `port`. Empty if nothing is.
+std::optional<std::string> mismatch(const Port &port, const Tensor &array);
+
 /// Made by `Graph::compile`, and independent of that graph. Copies share the code, and calls may overlap.
 class Model {
 public:

@@ -1,0 +1,80 @@
+// The module behind a `Graph`.
+#pragma once
+
+#include "dialect/Ops.h"
+#include "frontend/Diagnostics.h"
+
+#include <llvm/ADT/StringSet.h>
+#include <mlir/IR/BuiltinOps.h>
+
+namespace lamella::detail {
+
+/// Each new input rebuilds the function's type, and MLIR keeps every version.
+constexpr size_t kMaxInputs = 4096;
+
+mlir::Type typeFor(mlir::MLIRContext *context, DType dtype);
+/// Empty for a type that the dialect does not allow.
+std::optional<DType> dtypeFor(mlir::Type type);
+
+class GraphState : public std::enable_shared_from_this<GraphState> {
+public:
+  GraphState();
+
+  static GraphState &of(const Graph &graph) { return *graph.state; }
+  /// These two are null for an absent value.
+  static GraphState *of(const Value &value) { return value.graph.get(); }
+  static mlir::Value unwrap(const Value &value) { return mlir::Value::getFromOpaquePointer(value.handle); }
+  Value wrap(mlir::Value value);
+
+  /// Starts a `@main` with no arguments and no ops, in a module that has none.
+  void reset(mlir::OwningOpRef<mlir::ModuleOp> empty);
+  /// Inserts at the end of `@main`.
+  mlir::OpBuilder builder() { return mlir::OpBuilder::atBlockEnd(&main.front()); }
+
+  // These check the model's interface, and report at `location`.
+  mlir::Value addArgument(const std::string &name, mlir::RankedTensorType type, mlir::Location location);
+  void addResult(const std::string &name, mlir::Value value, std::optional<size_t> overwrites,
+                 mlir::Location location);
+
+  mlir::Value addConstant(const Tensor &tensor, const std::string &name);
+  mlir::Value addNumber(double number);
+
+  /// The layout that `tag` names for a caller's array. `subject` names that array in an error.
+  ir::LayoutAttr callerLayout(const std::string &tag, int64_t rank, const std::string &subject);
+
+  std::vector<Port> inputs();
+  std::vector<Port> outputs() const;
+  /// A copy of the module in which `@main` returns the outputs.
+  mlir::OwningOpRef<mlir::ModuleOp> finished();
+
+  /// The innermost scope's position, with no node's name.
+  mlir::Location position();
+  /// As `position`, with the scope's name if it has one.
+  mlir::Location scopeLocation();
+  /// The location for the ops of a new node.
+  mlir::Location nodeLocation(llvm::StringRef kind, const Node &node);
+
+  struct Scope {
+    std::string name;
+    SourcePosition position;
+  };
+  std::vector<Scope> scopes{1};
+
+  mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
+  ErrorCatcher errors{&context};
+
+private:
+  struct Result {
+    std::string name;
+    mlir::Value value;
+    std::optional<size_t> overwrites;
+  };
+
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  mlir::func::FuncOp main;
+  std::vector<Result> results;
+  llvm::StringSet<> inputNames, outputNames;
+  llvm::StringMap<int64_t> namesMade;
+};
+
+} // namespace lamella::detail

@@ -1,0 +1,15 @@
+// One reader for each format that `loadGraph` takes.
+#pragma once
+
+#include "lamella/Load.h"
+
+namespace lamella {
+
+Graph readYaml(const std::filesystem::path &path, const LoadOptions &options);
+Graph readMlir(const std::filesystem::path &path, const LoadOptions &options);
+
+/// Throws if `dims` or `typical` names a dimension that is not among the model's.
+void checkDimensionNames(const std::filesystem::path &path, const LoadOptions &options,
+                         const std::vector<std::string> &names);
+
+} // namespace lamella

@@ -1,0 +1,229 @@
+// A model in YAML: its inputs, the order of its nodes, and its outputs.
+#include "frontend/GraphState.h"
+#include "frontend/Readers.h"
+#include "frontend/yaml/Ops.h"
+#include "frontend/yaml/Weights.h"
+
+namespace lamella {
+namespace yaml {
+namespace {
+
+constexpr size_t kMaxNodes = 100'000;
+
+std::string layoutOf(const Field &port) {
+  std::optional<Field> layout = port.find("layout");
+  return layout ? layout->name() : "";
+}
+
+/// The name of the dimension that an item of a shape stands for, or null for a number.
+const std::string *dimensionName(const Field &extent) {
+  if (extent.number()) {
+    if (extent.integer() < 0)
+      extent.failExpecting("an extent of at least 0, or a name such as N,");
+    return nullptr;
+  }
+  auto isLetter = [](char c) { return llvm::isAlpha(c) || c == '_' || !llvm::isASCII(c); };
+  if (!extent.isScalar() || extent.name().empty() || !isLetter(extent.name().front()) ||
+      !llvm::all_of(extent.name(), [&](char c) { return isLetter(c) || llvm::isDigit(c); }))
+    extent.failExpecting("a whole number or a dimension's name");
+  return &extent.name();
+}
+
+class Reader {
+public:
+  Reader(const std::filesystem::path &path, const Field &model, const LoadOptions &options)
+      : path(path), model(model), options(options), names(graph, storedWeights()) {}
+
+  Graph read() {
+    std::vector<Field> inputs = declare("inputs", "input", "an input");
+    std::vector<Field> nodes = declare("nodes", "node", "a node");
+    bindDimensions(inputs);
+    for (const Field &input : inputs)
+      addInput(input);
+    for (size_t position : dependencyOrder(nodes)) {
+      const Field &node = nodes[position];
+      Graph::Scope scope(graph, node.key(), node.keyPosition());
+      names.bind(node.key(), buildNode(node, names));
+    }
+    addOutputs(model.require("outputs"));
+    return graph;
+  }
+
+private:
+  TensorMap storedWeights() const {
+    std::optional<Field> weights = model.find("weights");
+    return weights ? readWeights(*weights, path.parent_path()) : TensorMap();
+  }
+
+  std::vector<Field> declare(llvm::StringRef key, const std::string &noun, llvm::StringRef role) {
+    std::optional<Field> section = model.find(key);
+    if (!section)
+      return {};
+    std::vector<Field> entries = section->entries();
+    if (entries.size() > kMaxNodes)
+      section->failAtKey(llvm::formatv("expected up to {0} {1}, found {2}", kMaxNodes, key, entries.size()));
+    for (Field &entry : entries) {
+      names.declare(entry, role);
+      entry = entry.about(noun + " '" + entry.key() + "'");
+    }
+    return entries;
+  }
+
+  /// What the caller's array says of each logical extent. It says nothing of a blocked one.
+  std::vector<std::optional<int64_t>> extentsOfArray(const Field &input, int64_t rank) {
+    std::vector<std::optional<int64_t>> extents(rank);
+    auto array = options.arrayShapes.find(input.key());
+    if (array == options.arrayShapes.end())
+      return extents;
+    Graph::Scope scope(graph, "", input.keyPosition());
+    ir::LayoutAttr layout =
+        detail::GraphState::of(graph).callerLayout(layoutOf(input), rank, "input '" + input.key() + "'");
+    bool isBlocked = layout && layout.getBlock() > 1;
+    if (int64_t arrayRank = rank + (isBlocked ? 1 : 0); std::ssize(array->second) != arrayRank)
+      input.failAtKey(llvm::formatv("expected an array of rank {0}, found shape {1}", arrayRank,
+                                    formatShape(array->second)));
+    for (int64_t stored = 0; stored < rank; ++stored)
+      extents[layout ? layout.getOrder()[stored] : stored] = array->second[stored];
+    if (isBlocked)
+      extents[layout.getBlockAxis()].reset();
+    return extents;
+  }
+
+  void bindDimensions(const std::vector<Field> &inputs) {
+    names.dimensions = options.dims;
+    std::vector<std::string> found;
+    for (const Field &input : inputs) {
+      input.allowOnly({"shape", "dtype", "layout"});
+      std::vector<Field> shape = input.require("shape").items();
+      for (auto [extent, given] : llvm::zip(shape, extentsOfArray(input, std::ssize(shape)))) {
+        const std::string *name = dimensionName(extent);
+        if (name && !llvm::is_contained(found, *name))
+          found.push_back(*name);
+        if (name && given)
+          names.dimensions.emplace(*name, *given);
+      }
+    }
+    checkDimensionNames(path, options, found);
+    names.dimensions.insert(options.typical.begin(), options.typical.end());
+  }
+
+  void addInput(const Field &input) {
+    std::vector<int64_t> shape;
+    for (const Field &extent : input.require("shape").items()) {
+      if (const std::string *name = dimensionName(extent); name && !names.dimensions.contains(*name))
+        extent.fail("the dimension " + *name + " has no size; give it one, as in --dim " + *name + "=1");
+      shape.push_back(names.extent(extent));
+    }
+    InputOptions port{.layout = layoutOf(input)};
+    if (std::optional<Field> dtype = input.find("dtype"))
+      port.dtype = dtype->dtype();
+    Graph::Scope scope(graph, "", input.keyPosition());
+    names.bind(input.key(), graph.input(input.key(), shape, port));
+  }
+
+  /// For each node, the positions of the nodes that it reads.
+  static std::vector<std::vector<size_t>> dependencies(const std::vector<Field> &nodes) {
+    llvm::StringMap<size_t> positions;
+    for (auto [position, node] : llvm::enumerate(nodes))
+      positions[node.key()] = position;
+    std::vector<std::vector<size_t>> reads(nodes.size());
+    for (auto [node, producers] : llvm::zip(nodes, reads)) {
+      for (const Field &operand : operandsOf(node)) {
+        llvm::StringRef name = operand.name();
+        if (!positions.contains(name) && !name.consume_back(kMeanSuffix))
+          name.consume_back(kVarianceSuffix);
+        if (auto producer = positions.find(name); producer != positions.end())
+          producers.push_back(producer->second);
+      }
+    }
+    return reads;
+  }
+
+  /// The file's order, with each node's producers moved before it. The walk keeps its own stack, since a
+  /// chain may be as long as the model.
+  static std::vector<size_t> dependencyOrder(const std::vector<Field> &nodes) {
+    enum class State : uint8_t { unseen, onPath, placed };
+    std::vector<std::vector<size_t>> unvisited = dependencies(nodes);
+    std::vector<State> states(nodes.size(), State::unseen);
+    std::vector<size_t> order, path;
+    auto visit = [&](size_t node) {
+      if (states[node] == State::onPath)
+        refuseCycle(nodes, {llvm::find(path, node), path.end()});
+      if (states[node] == State::unseen) {
+        states[node] = State::onPath;
+        path.push_back(node);
+      }
+    };
+    for (size_t root = 0; root < nodes.size(); ++root) {
+      for (visit(root); !path.empty();) {
+        size_t node = path.back();
+        if (unvisited[node].empty()) {
+          states[node] = State::placed;
+          order.push_back(node);
+          path.pop_back();
+        } else {
+          size_t producer = unvisited[node].back();
+          unvisited[node].pop_back();
+          visit(producer);
+        }
+      }
+    }
+    return order;
+  }
+
+  [[noreturn]] static void refuseCycle(const std::vector<Field> &nodes, std::span<const size_t> cycle) {
+    constexpr size_t kMaxShown = 8;
+    std::string chain;
+    for (size_t node : cycle.first(std::min(cycle.size(), kMaxShown)))
+      chain += "'" + nodes[node].key() + "' reads ";
+    const Field &first = nodes[cycle.front()];
+    first.failAtKey("it is part of a cycle: " + chain + (cycle.size() > kMaxShown ? "... " : "") + "'" +
+                    first.key() + "'");
+  }
+
+  void addOutputs(const Field &outputs) {
+    for (const Field &item : outputs.items()) {
+      if (!item.isMapping()) {
+        Graph::Scope scope(graph, "", item.position());
+        graph.output(item.name(), names.tensor(item));
+        continue;
+      }
+      for (const Field &entry : item.entries())
+        addOutputWithOptions(entry.about("output '" + entry.key() + "'"));
+    }
+    if (graph.outputs().empty())
+      outputs.failAtKey("expected at least one output");
+  }
+
+  void addOutputWithOptions(const Field &output) {
+    Graph::Scope scope(graph, "", output.keyPosition());
+    output.allowOnly({"layout", "overwrites"});
+    OutputOptions port{.layout = layoutOf(output)};
+    if (std::optional<Field> input = output.find("overwrites"))
+      port.overwrites = names.tensor(*input);
+    graph.output(output.key(), names.tensor(output.keyField()), port);
+  }
+
+  const std::filesystem::path &path;
+  const Field &model;
+  const LoadOptions &options;
+  Graph graph;
+  Names names;
+};
+
+} // namespace
+} // namespace yaml
+
+Graph readYaml(const std::filesystem::path &path, const LoadOptions &options) {
+  yaml::Document document(path);
+  yaml::Field model(document);
+  if (!model.isMapping())
+    model.failExpecting("a model: a mapping with inputs, nodes and outputs");
+  for (const char *key : {"gradients", "loss"})
+    if (std::optional<yaml::Field> field = model.find(key))
+      field->failAtKey("'" + field->key() + "' is not supported: Lamella runs models forward only");
+  model.allowOnly({"inputs", "weights", "nodes", "outputs", "anchors"}); // the last is never read
+  return yaml::Reader(path, model, options).read();
+}
+
+} // namespace lamella
