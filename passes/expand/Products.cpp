@@ -1,0 +1,61 @@
+// Every matrix product is a conv with a kernel of one position.
+#include "passes/expand/Rules.h"
+
+#include <mlir/Dialect/Utils/IndexingUtils.h>
+
+namespace lamella::passes::expand {
+namespace {
+
+Value pointwise(Rewriter &rewriter, mlir::Type dtype, Value input, Value weight, Value bias,
+                int64_t groups = 1) {
+  Shape ones(rankOf(input) - 2, 1), zeros(rankOf(input) - 2, 0);
+  return rewriter.create<ConvOp>(dtype, input, rewriter.withRank(weight, rankOf(input)), bias, ones, ones,
+                                 zeros, zeros, groups, Algorithm::automatic, mlir::ArrayAttr());
+}
+
+/// The axes in front of a matrix's two.
+ArrayRef<int64_t> batchOf(Value matrix) {
+  return shapeOf(matrix).drop_back(std::min<int64_t>(rankOf(matrix), 2));
+}
+
+} // namespace
+
+// [N, H, W, I]  →  [N, I, H, W]  →  conv  →  [N, O, H, W]  →  [N, H, W, O]
+// Where a model has permuted an image to apply a linear layer, these transposes cancel its own.
+Value expandLinear(Rewriter &rewriter, LinearOp linear) {
+  Value x = linear.getInput();
+  auto multiply = [&](Value input) {
+    return pointwise(rewriter, dtypeOf(linear), input, linear.getWeight(), linear.getBias());
+  };
+  int64_t rank = rankOf(x), features = shapeOf(x).back();
+  if (rank < 2 || rank > kMaxConvRank)
+    return rewriter.reshape(multiply(rewriter.reshape(x, {countOf(x) / features, features})),
+                            shapeOf(linear));
+  Shape perm = iota(rank);
+  std::rotate(perm.begin() + 1, perm.end() - 1, perm.end());
+  return rewriter.transpose(multiply(rewriter.transpose(x, perm)), mlir::invertPermutationVector(perm));
+}
+
+// The right side's rows are channels and its columns are positions, and the left side's rows are filters:
+//   [B, M, K] × [B, K, N]  =  conv(input [1, B·K, N], weight [B·M, K, 1], groups B)
+// A side that all batches share is not repeated. The batches are then more filters, or more samples.
+Value expandMatmul(Rewriter &rewriter, MatmulOp matmul) {
+  Value lhs = matmul.getLhs(), rhs = matmul.getRhs();
+  mlir::Type dtype = dtypeOf(matmul);
+  if (rankOf(rhs) == 2 && rewriter.isConstant(rhs))
+    return rewriter.create<LinearOp>(dtype, lhs, rewriter.transpose(rhs, {1, 0}), Value());
+
+  int64_t depth = shapeOf(lhs).back(), columns = rankOf(rhs) == 1 ? 1 : shapeOf(rhs).back();
+  int64_t samples = llvm::product_of(batchOf(rhs)), groups = 1;
+  if (samples > 1 && llvm::product_of(batchOf(lhs)) > 1) {
+    lhs = rewriter.broadcast(lhs, join(batchOf(matmul), shapeOf(lhs).take_back(2)));
+    rhs = rewriter.broadcast(rhs, join(batchOf(matmul), shapeOf(rhs).take_back(2)));
+    samples = 1;
+    groups = llvm::product_of(batchOf(matmul));
+  }
+  Value input = rewriter.reshape(rhs, {samples, groups * depth, columns});
+  Value weight = rewriter.reshape(lhs, {countOf(lhs) / depth, depth, 1});
+  return rewriter.reshape(pointwise(rewriter, dtype, input, weight, nullptr, groups), shapeOf(matmul));
+}
+
+} // namespace lamella::passes::expand
