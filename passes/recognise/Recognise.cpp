@@ -23,7 +23,7 @@ Value channelShuffle(mlir::OpBuilder &builder, Operation *root) {
   Shape swapped = llvm::to_vector(llvm::seq(rankOf(split)));
   std::swap(swapped[1], swapped[2]);
   int64_t groups = shapeOf(split)[1], perGroup = shapeOf(split)[2];
-  if (swap.getPerm() != ArrayRef(swapped) || shapeOf(x) != shapeOf(join) ||
+  if (groups == 1 || perGroup == 1 || swap.getPerm() != ArrayRef(swapped) || shapeOf(x) != shapeOf(join) ||
       shapeOf(split)[0] != shapeOf(x)[0] || groups * perGroup != shapeOf(x)[1] ||
       !llvm::all_equal({dtypeOf(x), dtypeOf(split), dtypeOf(swap), dtypeOf(join)}))
     return nullptr;
