@@ -7,6 +7,7 @@ namespace lamella {
 
 Graph readYaml(const std::filesystem::path &path, const LoadOptions &options);
 Graph readMlir(const std::filesystem::path &path, const LoadOptions &options);
+Graph readOnnx(const std::filesystem::path &path, const LoadOptions &options);
 
 /// Throws if `dims` or `typical` names a dimension that is not among the model's.
 void checkDimensionNames(const std::filesystem::path &path, const LoadOptions &options,

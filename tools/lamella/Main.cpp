@@ -1,4 +1,5 @@
 // The command line of `lamella`.
+#include "lamella/TensorFiles.h"
 #include "runtime/Executable.h"
 #include "tools/lamella/Commands.h"
 
@@ -13,13 +14,55 @@ namespace {
 constexpr int kBadModel = 1, kBadUsage = 2;
 constexpr int64_t kMaxIterations = 100'000'000;
 
-int64_t parseSize(const std::string &text) {
-  int64_t size = 0;
+template <typename T> std::optional<T> parseNumber(const std::string &text) {
+  T number = 0;
   const char *last = text.data() + text.size();
-  auto [end, fault] = std::from_chars(text.data(), last, size);
-  if (fault != std::errc() || end != last || size < 0)
+  auto [end, fault] = std::from_chars(text.data(), last, number);
+  return fault == std::errc() && end == last ? std::optional(number) : std::nullopt;
+}
+
+int64_t parseSize(const std::string &text) {
+  std::optional<int64_t> size = parseNumber<int64_t>(text);
+  if (!size || *size < 0)
     throw CLI::ValidationError("expected a size of at least 0, found '" + text + "'");
-  return size;
+  return *size;
+}
+
+/// The items of `1,3,8` or `[1, 3, 8]`.
+std::vector<std::string> splitList(std::string text) {
+  if (text.starts_with('[') && text.ends_with(']'))
+    text = text.substr(1, text.size() - 2);
+  std::vector<std::string> items = text.empty() ? std::vector<std::string>() : CLI::detail::split(text, ',');
+  for (std::string &item : items)
+    CLI::detail::trim(item);
+  return items;
+}
+
+std::vector<int64_t> parseShape(const std::string &text) {
+  std::vector<int64_t> shape;
+  for (const std::string &item : splitList(text))
+    shape.push_back(parseSize(item));
+  return shape;
+}
+
+/// A list of integers stays exact. Any other list is f32.
+Tensor parseConstant(const std::string &text) {
+  if (text.ends_with(".npy"))
+    return readNpy(text);
+  std::vector<int64_t> integers;
+  std::vector<float> reals;
+  for (std::string item : splitList(text)) {
+    if (std::string word = CLI::detail::to_lower(item); word == "true" || word == "false")
+      item = word == "true" ? "1" : "0";
+    std::optional<float> real = parseNumber<float>(item);
+    if (!real)
+      throw CLI::ValidationError("expected a number, true, false or a .npy file, found '" + item + "'");
+    reals.push_back(*real);
+    if (std::optional<int64_t> integer = parseNumber<int64_t>(item))
+      integers.push_back(*integer);
+  }
+  std::vector<int64_t> shape{std::ssize(reals)};
+  return integers.size() == reals.size() ? Tensor::of(shape, integers) : Tensor::of(shape, reals);
 }
 
 /// An option `FLAG NAME=VALUE` that may be repeated, with a different name each time.
@@ -51,6 +94,24 @@ void addOutput(CLI::App &command, Request &request, const std::vector<std::strin
       ->each([&request](const std::string &name) { request.output = name; });
 }
 
+void addOnnxOptions(CLI::App &command, LoadOptions &options) {
+  const std::string group = "FOR ONNX MODELS (each is repeatable)";
+  addAssignments(command, "--shape", "NAME=1,3,...", options.shapes, parseShape, "Fixes an input's shape")
+      ->group(group);
+  addAssignments(command, "--constant", "NAME=VALUE", options.constants, parseConstant,
+                 "Fixes a tensor's value: a number, a list with commas, or a .npy file")
+      ->group(group);
+  auto addNames = [&](const std::string &flag, std::vector<std::string> &names, const std::string &help) {
+    command.add_option(flag, help)
+        ->type_name("NAME")
+        ->take_all()
+        ->group(group)
+        ->each([&names](const std::string &name) { names.push_back(name); });
+  };
+  addNames("--from", options.from, "Makes this tensor an input, and leaves out what computes it");
+  addNames("--to", options.to, "Makes this tensor an output, in place of the model's own");
+}
+
 void addModelOptions(CLI::App &command, Request &request) {
   command
       .add_option_function<std::string>(
@@ -67,6 +128,7 @@ void addModelOptions(CLI::App &command, Request &request) {
                  "Fixes a named dimension (repeatable)");
   addAssignments(command, "--typical", "NAME=SIZE", request.load.typical, parseSize,
                  "The size of a named dimension that no input gives (repeatable)");
+  addOnnxOptions(command, request.load);
 }
 
 void addCompilerOptions(CLI::App &command, CompileOptions &options) {
