@@ -142,9 +142,12 @@ void addCompilerOptions(CLI::App &command, CompileOptions &options) {
       ->type_name("N")
       ->check(CLI::Range(1, kMaxThreads).description(""));
   command.add_option("--algorithm", "For every conv and deconv that names none (default: auto)")
-      ->check(CLI::IsMember(kAlgorithms))
+      ->type_name("auto|direct|winograd")
+      ->check(CLI::IsMember(kAlgorithms).description(""))
       ->each([&options](const std::string &name) { options.algorithm = kAlgorithms.at(name); });
-  command.add_option("--precision", "What the arithmetic is done in")->check(CLI::IsMember({"f32"}));
+  command.add_option("--precision", "What the arithmetic is done in")
+      ->type_name("f32")
+      ->check(CLI::IsMember({"f32"}).description(""));
 }
 
 using Action = void (*)(const Request &);

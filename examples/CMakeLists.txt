@@ -1,0 +1,2 @@
+lamella_executable(example-upsample Upsample.cpp)
+target_link_libraries(example-upsample PRIVATE Lamella)
