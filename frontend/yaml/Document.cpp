@@ -137,31 +137,48 @@ private:
   int64_t itemCount = 0;
 };
 
-/// yaml-cpp reports a tab in the indentation as whatever error it leads to.
-bool isIndentedByTab(llvm::StringRef text, int line) {
-  for (; line > 0; --line)
-    text = text.split('\n').second;
-  return text.ltrim(' ').starts_with("\t");
+/// yaml-cpp reports what pasting leaves in a line as whatever error it leads to.
+std::string causeOf(const YAML::Exception &fault, llvm::StringRef text) {
+  llvm::StringRef previous;
+  for (int line = 0; line < fault.mark.line; ++line)
+    std::tie(previous, text) = text.split('\n');
+  text = text.split('\n').first.ltrim(' ');
+  if (text.starts_with("\t"))
+    return "indent with spaces, not with tabs";
+  if (text.starts_with("```"))
+    return "remove the Markdown fence";
+  if (text.contains("\u00A0") || previous.contains("\u00A0"))
+    return "this line or the one above has a no-break space; use a plain one";
+  return fault.msg;
+}
+
+std::string readText(const std::filesystem::path &path) {
+  InputFile input(path);
+  if (input.remaining() > kMaxFileBytes)
+    input.fail(llvm::formatv("a YAML model may take {0} MiB; put its weights in a safetensors file",
+                             kMaxFileBytes >> 20));
+  std::string text = input.readText(input.remaining(), "the model");
+  if (llvm::count_if(text, [](char c) { return c == '[' || c == '{' || c == ','; }) > kMaxPunctuation)
+    input.fail(llvm::formatv(
+        "a YAML model may have {0} commas and opening brackets; put its weights in a safetensors file",
+        kMaxPunctuation));
+  // YAML allows a carriage return alone to end a line, but yaml-cpp does not.
+  if (!llvm::is_contained(text, '\n'))
+    std::ranges::replace(text, '\r', '\n');
+  return text;
 }
 
 } // namespace
 
 Document::Document(const std::filesystem::path &path) : file(path.string()) {
-  InputFile input(path);
-  if (input.remaining() > kMaxFileBytes)
-    input.fail(llvm::formatv("a YAML model may take {0} MiB; put its weights in a safetensors file",
-                             kMaxFileBytes >> 20));
-  std::istringstream stream(input.readText(input.remaining(), "the model"));
+  std::istringstream stream(readText(path));
   TreeBuilder builder(*this, storage);
   try {
     YAML::Parser parser(stream);
     if (parser.HandleNextDocument(builder))
       parser.HandleNextDocument(builder);
   } catch (const YAML::Exception &fault) {
-    builder.fail(TreeBuilder::at(fault.mark),
-                 "this is not valid YAML: " + (isIndentedByTab(stream.view(), fault.mark.line)
-                                                   ? "indent with spaces, not with tabs"
-                                                   : fault.msg));
+    builder.fail(TreeBuilder::at(fault.mark), "this is not valid YAML: " + causeOf(fault, stream.view()));
   }
   if (storage.empty())
     storage.emplace_back();

@@ -22,10 +22,17 @@ template <typename T> std::optional<T> parse(StringRef text) {
   return fault == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
 }
 
+/// One short line, even of a binary file.
+std::string excerpt(StringRef text) {
+  StringRef shown =
+      text.take_until([](char c) { return static_cast<unsigned char>(c) < ' '; }).take_front(kMaxQuotedBytes);
+  return ("'" + shown + (shown.size() < text.size() ? "...'" : "'")).str();
+}
+
 std::string found(const Item &item) {
   switch (item.kind) {
   case Item::Kind::scalar:
-    return "'" + item.text.substr(0, kMaxQuotedBytes) + (item.text.size() > kMaxQuotedBytes ? "...'" : "'");
+    return excerpt(item.text);
   case Item::Kind::list:
     return "a list of " + std::to_string(item.items.size());
   case Item::Kind::mapping:
@@ -34,6 +41,13 @@ std::string found(const Item &item) {
     break;
   }
   return "nothing";
+}
+
+/// YAML reads `{op:relu}` as one key with no value.
+void refuseJoinedColon(const Field &entry, llvm::ArrayRef<StringRef> keys) {
+  auto [key, value] = StringRef(entry.key()).split(':');
+  if (!value.empty() && llvm::is_contained(keys, key))
+    entry.failAtKey("expected a space after the colon in '" + entry.key() + "'");
 }
 
 } // namespace
@@ -149,6 +163,8 @@ std::optional<Field> Field::find(StringRef key) const {
 Field Field::require(StringRef key) const {
   if (std::optional<Field> value = find(key))
     return *value;
+  for (const Field &entry : entries())
+    refuseJoinedColon(entry, key);
   failAtKey("the key '" + key + "' is missing");
 }
 
@@ -156,8 +172,7 @@ void Field::allowOnly(llvm::ArrayRef<StringRef> keys) const {
   for (const Field &entry : entries()) {
     if (llvm::is_contained(keys, entry.key()))
       continue;
-    if (llvm::is_contained(keys, StringRef(entry.key()).split(':').first))
-      entry.failAtKey("expected a space after the colon in '" + entry.key() + "'");
+    refuseJoinedColon(entry, keys);
     entry.failAtKey("unknown key '" + entry.key() + "'" + suggestion(entry.key(), keys));
   }
 }

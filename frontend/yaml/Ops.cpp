@@ -121,7 +121,8 @@ Value readGroupNorm(const Keys &keys) {
     Moments own = moments(keys.input(), options.groups);
     options.mean = own.mean;
     options.variance = own.variance;
-    for (auto [suffix, value] : {std::pair(kMeanSuffix, own.mean), std::pair(kVarianceSuffix, own.variance)})
+    for (const auto &[suffix, value] :
+         {std::pair(kMeanSuffix, own.mean), std::pair(kVarianceSuffix, own.variance)})
       if (std::string name = keys.field.key() + suffix.str();
           keys.names.isDeclared(name) || !keys.names.bind(name, value))
         keys.field.failAtKey("it names a statistic '" + name + "', but that name is taken");

@@ -62,6 +62,7 @@ TEST_F(Yaml, FilesAsPeopleWriteThemGiveTheSameModel) {
   std::string clean = withNode("op: conv, input: x, weight: w, stride: 2"), ir = irOf(clean);
   EXPECT_EQ(irOf("\xEF\xBB\xBF" + clean), ir);
   EXPECT_EQ(irOf(std::regex_replace(clean, std::regex("\n"), "  # note\r\n\r\n")), ir);
+  EXPECT_EQ(irOf(std::regex_replace(clean, std::regex("\n"), "\r")), ir);
   EXPECT_EQ(irOf("%YAML 1.2\n---\n" + clean + "...\n"), ir);
   EXPECT_EQ(irOf(withNode("op: conv, input: 'x', weight: w, bias: null, stride: ['2', 2.0], padding: +0")),
             ir);
@@ -156,6 +157,7 @@ TEST_F(Yaml, MistakesInANodePointAtTheirCause) {
        "3:27: error: node 'y': unknown key 'kernel_size'; did you mean 'kernel'?"},
       {"op: relu, slope: 2", "unknown key 'slope'; expected one of op, input, dtype"},
       {"op: add, input: x", "did you mean 'inputs'?"},
+      {"op:relu", "expected a space after the colon in 'op:relu'"},
       {"op: relu, input:x", "expected a space after the colon in 'input:x'"},
       {"op: relu, input: z", "3:30: error: node 'y': no input, weight or node is named 'z'"},
       {"op: relu, input: [x]", "expected a name for 'input', found a list of 1"},
@@ -183,10 +185,13 @@ TEST_F(Yaml, MistakesInANodePointAtTheirCause) {
 
 TEST_F(Yaml, MistakesInAFilePointAtTheirCause) {
   const std::pair<const char *, const char *> cases[] = {
-      {"# nothing yet", "m.yaml:1:1: error: expected a model: a mapping with inputs, nodes and outputs, found nothing"},
+      {"# nothing yet",
+       "m.yaml:1:1: error: expected a model: a mapping with inputs, nodes and outputs, found nothing"},
       {"inputs: {x: {shape: [1}\n", "m.yaml:1:23: error: this is not valid YAML"},
       {"inputs:\n\tx: {shape: [1]}\n", "indent with spaces, not with tabs"},
       {"outputs: [x]\n---\noutputs: [y]", "m.yaml:3:1: error: expected the file to end with the model"},
+      {"```yaml\noutputs: [x]", "remove the Markdown fence"},
+      {"a:\n  b: 1\n  c:\u00A02\n  d: 3", "no-break space"},
       {"output: [x]", "did you mean 'outputs'?"},
       {"outputs: []", "expected at least one output"},
       {"gradients: [x]", "'gradients' is not supported"},
@@ -214,6 +219,7 @@ TEST_F(Yaml, MistakesInAFilePointAtTheirCause) {
 TEST_F(Yaml, RefusesFilesPastTheLimits) {
   EXPECT_THAT(refusal(std::string(1000, '[') + std::string(1000, ']')), HasSubstr("may nest 32 deep"));
   EXPECT_THAT(refusal(std::string(9 << 20, '#')), HasSubstr("may take 8 MiB"));
+  EXPECT_THAT(refusal(std::string(2 << 20, '[')), HasSubstr("commas and opening brackets"));
   std::string doubling = "anchors:\n- &a0 x\n";
   for (int n = 0; n < 70; ++n)
     doubling +=
