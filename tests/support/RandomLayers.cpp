@@ -1,0 +1,195 @@
+#include "tests/support/RandomLayers.h"
+
+#include <array>
+
+namespace lamella::test {
+namespace {
+
+Index randomExtents(Trial &trial, int64_t rank) {
+  constexpr std::array<int64_t, 3> kLongest{100, 24, 8};
+  Index extents(rank);
+  for (int64_t &extent : extents)
+    extent = trial.chance(0.08) ? 1 : trial.between(1, kLongest.at(rank - 1));
+  return extents;
+}
+
+/// Any window that leaves a result, padding wider than the kernel and strides that skip positions included.
+Window randomWindow(Trial &trial, int64_t extent, bool transposed, bool keepsSmall) {
+  while (true) {
+    Window w{trial.pick({1, 2, 3, 3, 4, 5, 7}), trial.pick({1, 1, 2, 2, 3, 4}), trial.pick({1, 1, 1, 2, 3})};
+    w.before = trial.pick<int64_t>({0, w.span() / 2, w.span() / 2, trial.between(0, w.span() + 1)});
+    w.after = trial.chance(0.6) ? w.before : trial.between(0, w.span() + 1);
+    w.outputPadding = transposed && trial.chance(0.5) ? trial.between(0, w.stride - 1) : 0;
+    int64_t padding = w.before + w.after;
+    bool fits = transposed ? (extent - 1) * w.stride + w.span() > padding : extent + padding >= w.span();
+    if (fits && (!keepsSmall || (w.kernel <= 3 && w.stride <= 2)))
+      return w;
+  }
+}
+
+Layer randomLayer(Trial &trial, const Term &x, bool transposed, bool depthwise) {
+  Layer layer;
+  for (int64_t axis = 2; axis < x.rank(); ++axis)
+    layer.windows.push_back(randomWindow(trial, x.shape()[axis], transposed, x.rank() == 5));
+  if (trial.chance(0.4) && *std::min_element(x.shape().begin() + 2, x.shape().end()) >= 2)
+    layer.windows.assign(
+        x.rank() - 2, trial.pick<Window>({{3, 1, 1, 1, 1}, {1}, {4, 2, 1, 1, 1}, {2, 2}, {3, 2, 1, 1, 1}}));
+  layer.groups = depthwise ? x.shape()[1] : trial.chance(0.7) ? 1 : randomDivisor(trial, x.shape()[1]);
+  int64_t perGroup = depthwise           ? trial.pick({1, 1, 1, 2, 3})
+                     : layer.groups == 1 ? randomChannels(trial)
+                                         : trial.pick({1, 2, 3, 4, 8, 16});
+  layer.channels = layer.groups * perGroup;
+  layer.hasBias = trial.chance(0.7);
+  layer.weightsAreInputs = trial.chance(0.15);
+  return layer;
+}
+
+Term randomPad(Trial &trial, const Term &x) {
+  std::string mode = trial.pick({"constant", "constant", "reflect", "replicate", "circular"});
+  Index before(x.rank(), 0), after = before;
+  for (int64_t axis = trial.pick({1, 2, 2}); axis < x.rank(); ++axis) {
+    int64_t most = std::min<int64_t>(x.shape()[axis] - 1, 2), least = mode == "constant" ? -most / 2 : 0;
+    before[axis] = trial.between(least, most);
+    after[axis] = trial.between(least, most);
+  }
+  return pad(x, mode, before, after, mode == "constant" && trial.chance(0.5) ? 2 : 0);
+}
+
+} // namespace
+
+int64_t randomChannels(Trial &trial) {
+  return trial.pick({1, 2, 3, 4, 7, 8, 9, 15, 16, 17, 24, 32, 33, 48, 64, 80});
+}
+
+int64_t randomDivisor(Trial &trial, int64_t number) {
+  while (true)
+    if (int64_t divisor = trial.between(1, number); number % divisor == 0)
+      return divisor;
+}
+
+Layout randomLayout(Trial &trial) {
+  using enum Layout;
+  return trial.pick({plain, plain, plain, channelsLast, blocked4, blocked8, blocked16});
+}
+
+Index randomShape(Trial &trial) {
+  Index shape = randomExtents(trial, trial.pick({1, 2, 2, 3}));
+  shape.insert(shape.begin(), {trial.pick({1, 1, 2, 3}), randomChannels(trial)});
+  return shape;
+}
+
+Term randomImage(Trial &trial) {
+  Layout layout = randomLayout(trial);
+  return trial.input(trial.data(randomShape(trial)), layout);
+}
+
+Index randomAxes(Trial &trial, int64_t rank) {
+  Index axes = trial.permutation(rank);
+  axes.resize(trial.between(1, rank));
+  std::ranges::sort(axes);
+  return axes;
+}
+
+Term randomConv(Trial &trial, const Term &x) { return conv(trial, x, randomLayer(trial, x, false, false)); }
+Term randomDeconv(Trial &trial, const Term &x) {
+  return deconv(trial, x, randomLayer(trial, x, true, false));
+}
+Term randomDepthwise(Trial &trial, const Term &x) {
+  return conv(trial, x, randomLayer(trial, x, false, true));
+}
+Term randomDepthwiseDeconv(Trial &trial, const Term &x) {
+  return deconv(trial, x, randomLayer(trial, x, true, true));
+}
+
+Term randomGroupNorm(Trial &trial, const Term &x) {
+  int64_t batch = x.shape()[0], channels = x.shape()[1], groups = randomDivisor(trial, channels);
+  // A group of a few values may have almost no variance, and is then too ill conditioned to judge.
+  bool isGiven = trial.chance(0.2) || reference::product(x.shape()) < 16 * batch * groups;
+  Statistics statistics = isGiven ? Statistics{trial.input(trial.data({batch, groups})),
+                                               trial.constant(trial.data({batch, groups}, 0.2, 2))}
+                                  : moments(x, groups);
+  Term weight = trial.chance(0.75) ? trial.constant(trial.data({channels}, 0.2, 1)) : Term();
+  Term bias = trial.chance(0.75) ? trial.constant(trial.data({channels}, 0.2)) : Term();
+  return groupNorm(x, statistics, weight, bias, trial.pick({1e-5, 1e-3}));
+}
+
+Term randomResample(Trial &trial, const Term &x) {
+  std::string mode = trial.pick({"nearest", "linear"});
+  if (trial.chance(0.3))
+    return upsample(x, mode, trial.pick({2, 2, 3}));
+  std::string coordinates = trial.pick({"half_pixel", "align_corners", "asymmetric"});
+  return resample(x, mode, coordinates, randomExtents(trial, x.rank() - 2));
+}
+
+Term randomPool(Trial &trial, const Term &x) {
+  Windows windows;
+  for (int64_t axis = 2; axis < x.rank(); ++axis) {
+    Window &w = windows.emplace_back(
+        Window{trial.between(1, std::min<int64_t>(x.shape()[axis], 4)), trial.between(1, 3)});
+    w.dilation = 2 * w.kernel <= x.shape()[axis] && trial.chance(0.2) ? 2 : 1;
+    w.before = trial.between(0, w.kernel / 2);
+    w.after = trial.between(0, w.kernel / 2);
+  }
+  std::string kind = trial.pick({"max", "max", "mean", "mean_with_padding"});
+  return pool(x, kind, windows, trial.chance(0.3));
+}
+
+Term randomPrimitive(Trial &trial, const Term &x) {
+  return trial.pick({randomConv, randomDeconv, randomDepthwise, randomDepthwiseDeconv, randomGroupNorm,
+                     randomResample, randomPool})(trial, x);
+}
+
+Term randomPostOp(Trial &trial, const Term &x) {
+  if (trial.chance(0.4))
+    return map(trial.pick({"relu", "sigmoid", "tanh", "silu", "gelu", "mish", "hardswish", "abs", "neg"}),
+               {x});
+  if (trial.chance(0.15))
+    return batchNorm(trial, x);
+  Index shape(x.shape().begin() + trial.pick<int64_t>({0, 0, 1, x.rank()}), x.shape().end());
+  for (int64_t &extent : shape)
+    extent = trial.chance(0.6) ? extent : 1;
+  std::string function = trial.pick({"add", "add", "sub", "mul", "div", "min", "max", "prelu"});
+  Array values = trial.data(shape, function == "div" ? 0.2 : 1, function == "div" ? 2 : 0);
+  Term other = trial.chance(0.5) ? trial.input(values) : trial.constant(values);
+  return function == "div" || trial.chance(0.7) ? map(function, {x, other}) : map(function, {other, x});
+}
+
+Term randomMovement(Trial &trial, const Term &x) {
+  int64_t axis = trial.between(0, x.rank() - 1), extent = x.shape()[axis];
+  switch (trial.between(0, 5)) {
+  case 0: {
+    int64_t start = trial.between(0, extent - 1), step = trial.pick({1, 1, 2, -1, -3});
+    return slice(x, axis, start,
+                 trial.between(0, (step > 0 ? extent - 1 - start : start) / std::abs(step)) + 1, step);
+  }
+  case 1: {
+    Index indices(trial.between(1, extent + 2));
+    std::ranges::generate(indices, [&] { return trial.between(0, extent - 1); });
+    return gather(x, axis, indices);
+  }
+  case 2:
+    return transpose(x, trial.permutation(x.rank()));
+  case 3:
+    return reshape(x,
+                   {x.shape()[0], x.shape()[2], reference::product(x.shape()) / x.shape()[0] / x.shape()[2]});
+  case 4:
+    return concat(x, slice(x, axis, 0, trial.between(1, extent)), axis);
+  default:
+    return randomPad(trial, x);
+  }
+}
+
+Term randomBranch(Trial &trial, const Term &x) {
+  int64_t channels = x.shape()[1];
+  if (trial.chance(0.4))
+    return map("add", {x, conv(trial, x, {channels, centred(x, 3)})});
+  if (trial.chance(0.6))
+    return concat(conv(trial, x, {randomChannels(trial), centred(x, 1)}), x);
+  // Squeeze and excitation.
+  Index spatial{2, 3, 4};
+  spatial.resize(x.rank() - 2);
+  return map("mul",
+             {x, map("sigmoid", {conv(trial, reduce(x, "mean", spatial), {channels, centred(x, 1)})})});
+}
+
+} // namespace lamella::test

@@ -1,0 +1,205 @@
+#include "tests/support/Trial.h"
+
+#include "tests/support/GuardedBuffer.h"
+
+#include <cmath>
+#include <deque>
+#include <limits>
+#include <numeric>
+
+#include <gtest/gtest.h>
+#include <oneapi/tbb/global_control.h>
+
+namespace lamella::test {
+namespace {
+
+using Placement = GuardedBuffer::Placement;
+
+std::string tagOf(Layout layout, int64_t rank) {
+  if (layout == Layout::plain)
+    return "";
+  std::string axes = std::string("dhw").substr(5 - rank);
+  return layout == Layout::channelsLast ? "n" + axes + "c" : "nC" + axes + std::to_string(int(layout)) + "c";
+}
+
+/// The array that the caller holds. `filler` stands in the lanes past the last channel.
+Array stored(const Array &logical, Layout layout, double filler) {
+  if (layout == Layout::plain)
+    return logical;
+  int64_t channels = logical.shape[1], block = layout == Layout::channelsLast ? channels : int64_t(layout);
+  Index shape = logical.shape;
+  shape[1] = layout == Layout::channelsLast ? 1 : (channels + block - 1) / block;
+  shape.push_back(block);
+  return Array::generate(shape, [&](Index at) {
+    at[1] = at[1] * block + at.back();
+    at.pop_back();
+    return at[1] < channels ? logical[at] : filler;
+  });
+}
+
+Tensor toTensor(const Array &array, DType dtype) {
+  Tensor tensor(array.shape, dtype);
+  for (int64_t i = 0; i < tensor.count(); ++i)
+    tensor.set(i, array.values[i]);
+  return tensor;
+}
+
+Array rounded(Array array, DType dtype) {
+  Tensor tensor = toTensor(array, dtype);
+  for (int64_t i = 0; i < tensor.count(); ++i)
+    array.values[i] = tensor.get(i);
+  return array;
+}
+
+std::span<const uint8_t> bytesOf(const Tensor &tensor) {
+  return {static_cast<const uint8_t *>(tensor.data()), size_t(tensor.bytes())};
+}
+
+bool keepsSubnormals() {
+  volatile float smallest = std::numeric_limits<float>::min();
+  volatile float half = smallest / 2;
+  return half * 2 == smallest;
+}
+
+/// Calls the model, and checks that it touches nothing but its outputs.
+std::vector<Tensor> runGuarded(const Model &model, const std::vector<Tensor> &inputs, Placement placement) {
+  std::deque<GuardedBuffer> buffers;
+  std::vector<const void *> sources;
+  std::vector<void *> targets;
+  for (const Tensor &input : inputs) {
+    std::ranges::copy(bytesOf(input), buffers.emplace_back(input.bytes(), placement).contents.begin());
+    sources.push_back(buffers.back().contents.data());
+  }
+  for (const Port &port : model.outputs())
+    targets.push_back(
+        (port.overwrites ? buffers[*port.overwrites] : buffers.emplace_back(port.bytes, placement))
+            .contents.data());
+
+  model.run(sources, targets);
+
+  EXPECT_TRUE(keepsSubnormals()) << "the call changed the floating-point mode";
+  for (const GuardedBuffer &buffer : buffers)
+    EXPECT_TRUE(buffer.guardsAreIntact()) << "the call wrote outside a buffer";
+  for (size_t i = 0; i < inputs.size(); ++i)
+    EXPECT_TRUE(std::ranges::count(targets, sources[i]) ||
+                std::ranges::equal(buffers[i].contents, bytesOf(inputs[i])))
+        << "the call changed input " << i;
+  std::vector<Tensor> results;
+  for (size_t i = 0; i < targets.size(); ++i)
+    results.push_back(
+        Tensor::borrow(model.outputs()[i].storedShape, model.outputs()[i].dtype, targets[i]).clone());
+  return results;
+}
+
+/// The graph's text without its weights.
+std::string outline(const Graph &graph) {
+  std::string text = graph.toMlir();
+  return text.substr(0, std::min(text.find("\n#loc", text.find("return")), text.find("{-#")));
+}
+
+} // namespace
+
+std::vector<std::string> testedCpus() {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2"))
+    return {"", "haswell"};
+#endif
+  return {""};
+}
+
+Trial::Trial() {
+  const testing::TestInfo *test = testing::UnitTest::GetInstance()->current_test_info();
+  const char *extra = std::getenv("LAMELLA_SEED");
+  std::string name = std::string(test->test_suite_name()) + test->name() + (extra ? extra : "");
+  std::seed_seq seed(name.begin(), name.end());
+  random.seed(seed);
+}
+
+int64_t Trial::between(int64_t low, int64_t high) { return std::uniform_int_distribution(low, high)(random); }
+
+bool Trial::chance(double probability) { return std::bernoulli_distribution(probability)(random); }
+
+Index Trial::permutation(int64_t count) {
+  Index order(count);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::shuffle(order, random);
+  return order;
+}
+
+Array Trial::data(const Index &shape, double deviation, double mean) {
+  std::normal_distribution normal(mean, deviation);
+  return Array::generate(
+      shape, [&](const Index &) { return wholeNumbers ? float(between(-4, 4)) : float(normal(random)); });
+}
+
+void Trial::useWholeNumbers() {
+  wholeNumbers = true;
+  tolerance = 0;
+}
+
+Term Trial::input(const Array &values, Layout layout, DType dtype) {
+  Value value =
+      graph.input("x" + std::to_string(inputs.size()), values.shape, {dtype, tagOf(layout, values.rank())});
+  inputs.push_back(stored(values, layout, NAN));
+  return {value, rounded(values, dtype)};
+}
+
+Term Trial::constant(const Array &values) {
+  return {graph.constant(toTensor(values, DType::f32)), rounded(values, DType::f32)};
+}
+
+void Trial::output(const Term &term, Layout layout, const Value &overwrites) {
+  ASSERT_EQ(term.value.shape(), term.shape());
+  graph.output("y" + std::to_string(outputs.size()), term.value, {tagOf(layout, term.rank()), overwrites});
+  outputs.push_back(stored(term.expected, layout, 0));
+}
+
+void Trial::compare(const Tensor &found, const Array &expected, const std::string &name) const {
+  ASSERT_EQ(found.count(), std::ssize(expected.values)) << name;
+  Array nearest = rounded(expected, found.dtype());
+  int64_t length = judgesRowByRow ? expected.shape.back() : found.count(), wrong = 0;
+  testing::Message first;
+  for (int64_t row = 0; row < found.count(); row += length) {
+    double largest = 0;
+    for (int64_t i = row; i < row + length; ++i)
+      largest = std::isfinite(nearest.values[i]) ? std::max(largest, std::abs(nearest.values[i])) : largest;
+    // Arithmetic may flush subnormal values to zero.
+    double allowed = tolerance == 0 ? 0 : tolerance * largest + std::numeric_limits<float>::min();
+    for (int64_t i = row; i < row + length; ++i) {
+      double got = found.get(i), want = nearest.values[i];
+      bool isRight = got == want || std::abs(got - want) <= allowed || (std::isnan(got) && std::isnan(want));
+      if (!isRight && wrong++ < 5)
+        first << "\n  element " << i << " is " << got << ", not " << want << " within " << allowed;
+    }
+  }
+  EXPECT_EQ(wrong, 0) << "in " << name << ", stored as " << formatShape(found.shape()) << first;
+}
+
+void Trial::check(Algorithm algorithm) {
+  checkOn(chance(0.5) ? testedCpus().front() : testedCpus().back(), algorithm);
+}
+
+void Trial::checkOn(const std::string &cpu, Algorithm algorithm) {
+  SCOPED_TRACE("cpu '" + cpu + "', algorithm " + std::to_string(int(algorithm)) + "\n" + outline(graph));
+  // Without this there would be no more threads than cores.
+  tbb::global_control limit(tbb::global_control::max_allowed_parallelism, 7);
+  std::vector<Tensor> feeds, baseline;
+  for (const Port &port : graph.inputs())
+    feeds.push_back(toTensor(inputs[feeds.size()], port.dtype));
+
+  for (auto [threads, placement] :
+       {std::pair(1, Placement::endsAtFault), {2, Placement::startsAtFault}, {7, Placement::unaligned}}) {
+    std::vector<Tensor> results = runGuarded(graph.compile({cpu, threads, algorithm}), feeds, placement);
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (baseline.empty())
+        compare(results[i], outputs[i], "output " + std::to_string(i));
+      else
+        EXPECT_TRUE(std::ranges::equal(bytesOf(results[i]), bytesOf(baseline[i])))
+            << "output " << i << " differs on " << threads << " threads";
+    }
+    if (baseline.empty())
+      baseline = results;
+  }
+}
+
+} // namespace lamella::test
