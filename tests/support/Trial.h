@@ -5,6 +5,7 @@
 
 #include <lamella/Lamella.h>
 
+#include <algorithm>
 #include <random>
 
 namespace lamella::test {
