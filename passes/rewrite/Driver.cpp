@@ -135,7 +135,8 @@ private:
     std::list<mlir::Location> names = std::move(inherited[op]);
     names.push_front(op->getLoc());
     std::list<mlir::Location> &estate = inherited[heir];
-    estate.splice(estate.end(), names);
+    // Ops go from last to first, and a new op lists them in the model's order.
+    estate.splice(built.contains(heir) ? estate.begin() : estate.end(), names);
   }
 
   void erase(Operation *op) {
