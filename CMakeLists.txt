@@ -17,7 +17,7 @@ find_package(ONNX REQUIRED)
 
 include(cmake/LamellaLibrary.cmake)
 
-foreach(folder runtime dialect passes codegen frontend tools examples)
+foreach(folder runtime dialect passes codegen frontend tools examples benchmarks)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

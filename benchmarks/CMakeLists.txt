@@ -1,0 +1,20 @@
+# These are built only when `benchmarks/run` asks for them.
+function(lamella_benchmark name)
+  lamella_executable(benchmark-${name} EXCLUDE_FROM_ALL ${ARGN})
+  target_link_libraries(benchmark-${name} PRIVATE Lamella TBB::tbb)
+  target_compile_options(benchmark-${name} PRIVATE -march=native -ffp-contract=fast)
+endfunction()
+
+lamella_benchmark(latency Latency.cpp)
+lamella_benchmark(peak Peak.cpp Machine.cpp)
+
+set(LAMELLA_ONEDNN_PREFIX "" CACHE PATH "Where oneDNN is installed, for benchmark-primitives")
+if(LAMELLA_ONEDNN_PREFIX)
+  lamella_benchmark(primitives onednn/Primitives.cpp Machine.cpp)
+  # Last, so that the prefix's other packages hide none of the system's headers.
+  target_compile_options(benchmark-primitives PRIVATE -idirafter ${LAMELLA_ONEDNN_PREFIX}/include)
+  target_link_libraries(benchmark-primitives PRIVATE ${LAMELLA_ONEDNN_PREFIX}/lib/libdnnl.so)
+  set_target_properties(benchmark-primitives PROPERTIES SKIP_BUILD_RPATH ON)
+  # oneDNN needs the prefix's newer C++ library, which the program finds there when it runs.
+  target_link_options(benchmark-primitives PRIVATE LINKER:--allow-shlib-undefined,-rpath,${LAMELLA_ONEDNN_PREFIX}/lib)
+endif()
