@@ -26,7 +26,7 @@ template <typename Work> double medianSeconds(Work work) {
 }
 
 inline Tensor randomTensor(const std::vector<int64_t> &shape) {
-  static std::mt19937 random;
+  static std::mt19937 random(std::random_device{}());
   Tensor tensor(shape);
   std::ranges::generate(tensor.values(), [] { return std::uniform_real_distribution<float>(-1, 1)(random); });
   return tensor;

@@ -21,6 +21,8 @@ TEST(Tensor, CopiesShareStorageAndClonesDoNot) {
   Tensor copy = original, clone = original.clone();
   original.values()[1] = 5;
   EXPECT_THAT(copy.values(), ElementsAre(0, 5));
+  copy = {};
+  EXPECT_THAT(original.values(), ElementsAre(0, 5));
   EXPECT_THAT(clone.values(), ElementsAre(0, 0));
 }
 

@@ -81,8 +81,11 @@ void forEach(const Index &shape, const std::function<void(const Index &)> &visit
   Index index(shape.size(), 0);
   for (int64_t left = product(shape); left > 0; --left) {
     visit(index);
-    for (size_t a = shape.size(); a-- > 0 && ++index[a] == shape[a];)
+    for (size_t a = shape.size(); a-- > 0;) {
+      if (++index[a] < shape[a])
+        break;
       index[a] = 0;
+    }
   }
 }
 

@@ -97,6 +97,14 @@ std::string outline(const Graph &graph) {
   return text.substr(0, std::min(text.find("\n#loc", text.find("return")), text.find("{-#")));
 }
 
+std::mt19937_64 seededByTestName() {
+  const testing::TestInfo *test = testing::UnitTest::GetInstance()->current_test_info();
+  const char *extra = std::getenv("LAMELLA_SEED");
+  std::string name = std::string(test->test_suite_name()) + test->name() + (extra ? extra : "");
+  std::seed_seq seed(name.begin(), name.end());
+  return std::mt19937_64(seed);
+}
+
 } // namespace
 
 std::vector<std::string> testedCpus() {
@@ -107,13 +115,7 @@ std::vector<std::string> testedCpus() {
   return {""};
 }
 
-Trial::Trial() {
-  const testing::TestInfo *test = testing::UnitTest::GetInstance()->current_test_info();
-  const char *extra = std::getenv("LAMELLA_SEED");
-  std::string name = std::string(test->test_suite_name()) + test->name() + (extra ? extra : "");
-  std::seed_seq seed(name.begin(), name.end());
-  random.seed(seed);
-}
+Trial::Trial() : random(seededByTestName()) {}
 
 int64_t Trial::between(int64_t low, int64_t high) { return std::uniform_int_distribution(low, high)(random); }
 
