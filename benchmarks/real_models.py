@@ -54,14 +54,19 @@ class Exported:
                 parameter.add_(0.1 * torch.randn_like(parameter))
         return module
 
-    def write(self, model: Path, inputs: Arrays) -> None:
+    def write(self, model: Path, inputs: Arrays) -> NDArray[np.float32]:
+        """Returns the result that Lamella is held to."""
         module, x = self.module(), torch.from_numpy(inputs[self.input_name])
         torch.onnx.export(module, (x,), model, input_names=[self.input_name], output_names=["y"],
                           dynamo=self.dynamo, verbose=False)
+        original: NDArray[np.float32] = module(x).numpy()
+        if x.shape != self.timing_shape:
+            return original  # Over a 128³ volume, ONNX Runtime itself drifts from it by more than the tolerance.
         # An exporter can be wrong: some versions mix up biases as they fold batch norms.
-        error = relative_error(run_onnxruntime(model, inputs), module(x).numpy())
-        if not error <= TOLERANCE:
+        exported = run_onnxruntime(model, inputs)
+        if not (error := relative_error(exported, original)) <= TOLERANCE:
             raise RuntimeError(f"{model} differs from PyTorch by {error:.1e}")
+        return exported
 
     def lamella_arguments(self, model: Path, shape: Shape) -> list[str]:
         return [str(model)]
@@ -83,12 +88,13 @@ class PiperDecoder:
         path: str = hf_hub_download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
         return path
 
-    def write(self, model: Path, inputs: Arrays) -> None:
+    def write(self, model: Path, inputs: Arrays) -> NDArray[np.float32]:
         """The peers get the decoder as a file of its own, with a fixed shape."""
         voice = onnx.load(self.voice())
         for name, shape in ((self.input_name, inputs[self.input_name].shape), (self.output_name, [None] * 3)):
             voice.graph.value_info.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape))
         onnx.save(onnx.utils.Extractor(voice).extract_model([self.input_name], [self.output_name]), model)
+        return run_onnxruntime(model, inputs)
 
     def lamella_arguments(self, model: Path, shape: Shape) -> list[str]:
         """Lamella cuts the decoder out of the published file itself."""
@@ -179,7 +185,7 @@ MODELS: dict[str, RealModel] = {
 
 @dataclass(frozen=True)
 class Files:
-    """One model at one size. `expected` holds ONNX Runtime's result for `inputs`."""
+    """One model at one size."""
 
     folder: Path
 
@@ -204,6 +210,5 @@ def make(name: str, shape: Shape, cache: Path) -> Files:
         files.folder.mkdir(parents=True)
         inputs = {MODELS[name].input_name: np.random.default_rng(0).standard_normal(shape, dtype=np.float32)}
         save_file(inputs, files.inputs)
-        MODELS[name].write(files.model, inputs)
-        np.save(files.expected, run_onnxruntime(files.model, inputs))
+        np.save(files.expected, MODELS[name].write(files.model, inputs))
     return files
