@@ -50,8 +50,7 @@ def race(case: Case, folder: Path, options: argparse.Namespace) -> dict[str, Any
     truth = model.double()(x.double()).numpy()
     # The promise: within the tolerance, or within 30 times the error of plain f32 where the data cancels.
     allowed = max(TOLERANCE, 30 * float(np.abs(plain - truth).max() / np.abs(truth).max()))
-    harness.lamella("run", folder, options.threads, "--input", f"x={folder}/x.npy", "-o", f"{folder}/lamella.npy",
-                    *options.flags)
+    harness.lamella("run", case, folder, options.threads, "-o", f"{folder}/lamella.npy", *options.flags)
     if not (found := error(folder / "lamella.npy", truth)) <= allowed:
         raise SystemExit(f"error: Lamella is off by {found:.2g} of the largest value, where {allowed:.2g} is allowed")
 
@@ -68,7 +67,7 @@ def race(case: Case, folder: Path, options: argparse.Namespace) -> dict[str, Any
                 continue
             if not (off := error(folder / f"{name}.npy", truth)) <= PEER_TOLERANCE:
                 left_out[name] = f"its result is off by {off:.2g} of the largest value"
-        reports.append(harness.report("bench", folder, options.threads, *options.flags))
+        reports.append(harness.report("bench", case, folder, options.threads, *options.flags))
 
     peers = {name: min(rounds) for name, rounds in times.items() if name not in left_out}
     if not peers:

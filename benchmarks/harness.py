@@ -11,13 +11,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from networks import SUITES, Case
+import networks
+import real_models
+from networks import Case
 
+SUITES = networks.SUITES | real_models.SUITES
 LAMELLA = Path(__file__).resolve().parents[1] / "build/bin/lamella"
 
 # The exporter reports on packages and deprecations that have no bearing on these models.
 logging.getLogger("torch.onnx").setLevel(logging.ERROR)
 warnings.simplefilter("ignore", FutureWarning)
+warnings.simplefilter("ignore", DeprecationWarning)
 
 
 def positive(text: str) -> int:
@@ -50,13 +54,13 @@ def each_case(options: argparse.Namespace) -> Iterator[tuple[str, str, Case, Pat
             yield suite, name, case, Path(folder)
 
 
-def lamella(command: str, folder: Path, threads: int, *flags: str) -> str:
-    done = subprocess.run([str(LAMELLA), command, str(folder / "model.onnx"), "--threads", str(threads), *flags],
+def lamella(command: str, case: Case, folder: Path, threads: int, *flags: str) -> str:
+    done = subprocess.run([str(LAMELLA), command, *case.lamella_arguments(folder), "--threads", str(threads), *flags],
                           stdout=subprocess.PIPE, text=True, check=False)
     if done.returncode:
         raise SystemExit(f"error: lamella {command} ended with status {done.returncode}")
     return done.stdout
 
 
-def report(command: str, folder: Path, threads: int, *flags: str) -> Any:
-    return json.loads(lamella(command, folder, threads, "--json", *flags))
+def report(command: str, case: Case, folder: Path, threads: int, *flags: str) -> Any:
+    return json.loads(lamella(command, case, folder, threads, "--json", *flags))

@@ -75,14 +75,14 @@ def vae_decoder(widths: Sequence[int] = (256, 256, 128, 64)) -> nn.Module:
     return nn.Sequential(*layers, unit(widths[-1], 3))
 
 
-def hifigan(width: int = 256) -> nn.Module:
+def hifigan(width: int = 256, bands: int = 80) -> nn.Module:
     """The V3 generator: a mel spectrogram to 256 samples a frame."""
     def block(channels: int, kernel: int, *dilations: int) -> nn.Module:
         return nn.Sequential(*(
             residual(nn.LeakyReLU(0.1), nn.Conv1d(channels, channels, kernel, dilation=d, padding=kernel // 2 * d))
             for d in dilations))
 
-    layers: list[nn.Module] = [nn.Conv1d(80, width, 7, padding=3)]
+    layers: list[nn.Module] = [nn.Conv1d(bands, width, 7, padding=3)]
     for stride in (8, 8, 4):
         width //= 2
         layers += [nn.LeakyReLU(0.1), nn.ConvTranspose1d(2 * width, width, 2 * stride, stride, stride // 2),
@@ -155,18 +155,27 @@ def randomise(layer: nn.Module) -> None:
 class Case:
     shape: tuple[int, ...]
     build: Callable[[], nn.Module]
+    trained: bool = False
+    dynamo: bool = True  # PyTorch's newer exporter
 
     def save(self, folder: Path) -> tuple[nn.Module, Tensor]:
         """Writes model.onnx, model.pickle and x.npy, and returns the model and its input."""
         torch.manual_seed(0)
-        model, x = self.build().apply(randomise).requires_grad_(False), torch.randn(self.shape)
-        model(x)  # in training mode, so that each batch norm stores the statistics of what it sees
-        model.eval()
+        model, x = self.build().requires_grad_(False), torch.randn(self.shape)
+        if not self.trained:
+            model.apply(randomise)(x)  # in training mode, so that each batch norm stores the statistics of what it sees
         with redirect_stdout(None):
-            torch.onnx.export(model, (x,), folder / "model.onnx", input_names=["x"], external_data=False, verbose=False)
+            self.export(model.eval(), x, folder / "model.onnx")
         torch.save(model, folder / "model.pickle")
         np.save(folder / "x.npy", x.numpy())
         return model, x
+
+    def export(self, model: nn.Module, x: Tensor, path: Path) -> None:
+        torch.onnx.export(model, (x,), path, input_names=["x"], dynamo=self.dynamo, external_data=False, verbose=False)
+
+    def lamella_arguments(self, folder: Path) -> list[str]:
+        """The model and its input, once they are saved."""
+        return [str(folder / "model.onnx"), "--input", f"x={folder}/x.npy"]
 
 
 def depthwise(channels: int, kernel: int, stride: int = 1) -> Case:

@@ -1,105 +1,52 @@
-"""Models from other people's libraries, as ONNX files.
+"""Models from other people's libraries. Each library is imported when its model is built, as that takes seconds."""
 
-Each has two sizes: one at which the peers answer within about a second, and the size of real use.
-"""
-
-import shutil
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import onnx
-import onnxruntime
 import torch
-from numpy.typing import NDArray
-from safetensors.numpy import save_file
+from networks import Case, hifigan
 from torch import Tensor, nn
 
-Shape = tuple[int, ...]
-Arrays = dict[str, NDArray[np.float32]]
-
-# What Lamella promises for a whole network, relative to the largest value of the result.
-TOLERANCE = 1e-4
+# The ends of the voice's waveform decoder: frames of 192 channels in, and 256 samples out for each.
+FRAMES, SAMPLES = "/Mul_7_output_0", "/dec/Tanh_output_0"
 
 
-def relative_error(found: NDArray[np.float32], expected: NDArray[np.float32]) -> float:
-    if found.shape != expected.shape:
-        return float("inf")
-    return float(np.abs(found - expected).max() / np.abs(expected).max())
+def piper_voice() -> str:
+    from huggingface_hub import hf_hub_download
+
+    return str(hf_hub_download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"))
 
 
-def run_onnxruntime(model: Path, inputs: Arrays) -> NDArray[np.float32]:
-    result: NDArray[np.float32] = onnxruntime.InferenceSession(model).run(None, inputs)[0]
-    return result
+def cut_decoder(shape: tuple[int, ...] | None = None) -> onnx.ModelProto:
+    voice = onnx.load(piper_voice())
+    for name, extents in ((FRAMES, shape), (SAMPLES, None)):
+        voice.graph.value_info.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, extents))
+    return onnx.utils.Extractor(voice).extract_model([FRAMES], [SAMPLES])
 
 
-@dataclass(frozen=True)
-class Exported:
-    """A PyTorch module with one input and one output."""
-
-    build: Callable[[], nn.Module]
-    timing_shape: Shape
-    real_shape: Shape
-    # Both of PyTorch's exporters are in use, so the suite has files from each.
-    dynamo: bool
-    input_name: str = "x"
-
-    def module(self) -> nn.Module:
-        torch.manual_seed(0)
-        module = self.build().eval().requires_grad_(False)
-        # An untrained norm scales by ones and shifts by zeros, which a compiler could drop, or get wrong unseen.
-        for parameter in module.parameters():
-            if parameter.min() == parameter.max():
-                parameter.add_(0.1 * torch.randn_like(parameter))
-        return module
-
-    def write(self, model: Path, inputs: Arrays) -> NDArray[np.float32]:
-        """Returns the result that Lamella is held to."""
-        module, x = self.module(), torch.from_numpy(inputs[self.input_name])
-        torch.onnx.export(module, (x,), model, input_names=[self.input_name], output_names=["y"],
-                          dynamo=self.dynamo, verbose=False)
-        original: NDArray[np.float32] = module(x).numpy()
-        if x.shape != self.timing_shape:
-            return original  # Over a 128³ volume, ONNX Runtime itself drifts from it by more than the tolerance.
-        # An exporter can be wrong: some versions mix up biases as they fold batch norms.
-        exported = run_onnxruntime(model, inputs)
-        if not (error := relative_error(exported, original)) <= TOLERANCE:
-            raise RuntimeError(f"{model} differs from PyTorch by {error:.1e}")
-        return exported
-
-    def lamella_arguments(self, model: Path, shape: Shape) -> list[str]:
-        return [str(model)]
+def piper_decoder() -> nn.Module:
+    """It is HiFi-GAN's generator, and the file has its convs in the module's order."""
+    graph, model = cut_decoder().graph, hifigan(bands=192)
+    stored = {tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor)) for tensor in graph.initializer}
+    layers = [layer for layer in model.modules() if isinstance(layer, nn.Conv1d | nn.ConvTranspose1d)]
+    nodes = [node for node in graph.node if node.op_type.startswith("Conv")]
+    for layer, node in zip(layers, nodes, strict=True):
+        layer.weight = nn.Parameter(stored[node.input[1]])
+        layer.bias = nn.Parameter(stored[node.input[2]]) if len(node.input) > 2 else None
+    return model
 
 
-@dataclass(frozen=True)
-class PiperDecoder:
-    """The waveform decoder of a voice: frames of 192 channels in, 256 samples out for each."""
+class PiperCase(Case):
+    def export(self, model: nn.Module, x: Tensor, path: Path) -> None:
+        decoder = cut_decoder(self.shape)
+        decoder.graph.input[0].name = "x"
+        for node in decoder.graph.node:
+            node.input[:] = ["x" if name == FRAMES else name for name in node.input]
+        onnx.save(decoder, path)
 
-    timing_shape: Shape = (1, 192, 256)
-    real_shape: Shape = (1, 192, 1024)
-    input_name: str = "/Mul_7_output_0"
-    output_name: str = "/dec/Tanh_output_0"
-
-    @staticmethod
-    def voice() -> str:
-        from huggingface_hub import hf_hub_download
-
-        path: str = hf_hub_download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
-        return path
-
-    def write(self, model: Path, inputs: Arrays) -> NDArray[np.float32]:
-        """The peers get the decoder as a file of its own, with a fixed shape."""
-        voice = onnx.load(self.voice())
-        for name, shape in ((self.input_name, inputs[self.input_name].shape), (self.output_name, [None] * 3)):
-            voice.graph.value_info.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape))
-        onnx.save(onnx.utils.Extractor(voice).extract_model([self.input_name], [self.output_name]), model)
-        return run_onnxruntime(model, inputs)
-
-    def lamella_arguments(self, model: Path, shape: Shape) -> list[str]:
-        """Lamella cuts the decoder out of the published file itself."""
-        return [self.voice(), "--from", self.input_name, "--to", self.output_name,
-                "--shape", f"{self.input_name}={','.join(map(str, shape))}"]
+    def lamella_arguments(self, folder: Path) -> list[str]:
+        return [piper_voice(), "--from", FRAMES, "--to", SAMPLES, "--input", f"{FRAMES}={folder}/x.npy"]
 
 
 def resnet50() -> nn.Module:
@@ -171,44 +118,24 @@ def rrdb(width: int = 64, growth: int = 32, blocks: int = 23) -> nn.Module:
     return nn.Sequential(*layers, conv3x3(width, width), nn.LeakyReLU(0.2), conv3x3(width, 3))
 
 
-RealModel = Exported | PiperDecoder
-
-MODELS: dict[str, RealModel] = {
-    "piper": PiperDecoder(),
-    "resnet50": Exported(resnet50, (1, 3, 224, 224), (1, 3, 512, 512), dynamo=False),
-    "vae": Exported(vae_decoder, (1, 4, 16, 16), (1, 4, 64, 64), dynamo=True),
-    "unet3d": Exported(monai_unet, (1, 1, 96, 96, 96), (1, 1, 128, 128, 128), dynamo=True),
-    "segresnet": Exported(monai_segresnet, (1, 4, 64, 64, 64), (1, 4, 128, 128, 128), dynamo=False),
-    "rrdb": Exported(rrdb, (1, 3, 64, 64), (1, 3, 128, 128), dynamo=False),
+# Sizes at which a peer answers within about a second. Both of PyTorch's exporters are in use, so both are here.
+REAL: dict[str, Case] = {
+    "piper_decoder": PiperCase((1, 192, 256), piper_decoder, trained=True),
+    "timm_resnet50": Case((1, 3, 224, 224), resnet50, trained=True, dynamo=False),
+    "diffusers_vae": Case((1, 4, 16, 16), vae_decoder),
+    "monai_unet": Case((1, 1, 96, 96, 96), monai_unet),
+    "monai_segresnet": Case((1, 4, 64, 64, 64), monai_segresnet, dynamo=False),
+    "rrdb": Case((1, 3, 64, 64), rrdb, dynamo=False),
 }
 
+# Twelve seconds of speech, images of 512² and volumes of 128³.
+FULL_SHAPES = {
+    "piper_decoder": (1, 192, 1024),
+    "timm_resnet50": (1, 3, 512, 512),
+    "diffusers_vae": (1, 4, 64, 64),
+    "monai_unet": (1, 1, 128, 128, 128),
+    "monai_segresnet": (1, 4, 128, 128, 128),
+    "rrdb": (1, 3, 128, 128),
+}
 
-@dataclass(frozen=True)
-class Files:
-    """One model at one size."""
-
-    folder: Path
-
-    @property
-    def model(self) -> Path:
-        return self.folder / "model.onnx"
-
-    @property
-    def inputs(self) -> Path:
-        return self.folder / "inputs.safetensors"
-
-    @property
-    def expected(self) -> Path:
-        return self.folder / "expected.npy"
-
-
-def make(name: str, shape: Shape, cache: Path) -> Files:
-    """Writes the files unless the cache has them. The expected result comes last, and marks them whole."""
-    files = Files(cache / f"{name}-{'x'.join(map(str, shape))}")
-    if not files.expected.exists():
-        shutil.rmtree(files.folder, ignore_errors=True)
-        files.folder.mkdir(parents=True)
-        inputs = {MODELS[name].input_name: np.random.default_rng(0).standard_normal(shape, dtype=np.float32)}
-        save_file(inputs, files.inputs)
-        np.save(files.expected, MODELS[name].write(files.model, inputs))
-    return files
+SUITES = {"real": REAL, "full_size": {name: replace(case, shape=FULL_SHAPES[name]) for name, case in REAL.items()}}

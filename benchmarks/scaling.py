@@ -49,13 +49,14 @@ def main() -> None:
     options = harness.parse_options(parser, ["decoders"])
     for _, name, case, folder in harness.each_case(options):
         case.save(folder)
-        rounds = [[harness.report("bench", folder, threads, *options.flags)["median_ms"] for threads in (1, 2)]
+        rounds = [[harness.report("bench", case, folder, threads, *options.flags)["median_ms"] for threads in (1, 2)]
                   for _ in range(options.rounds)]
         one, two = map(min, zip(*rounds, strict=True))
         print(f"{name}: {one:.3f} ms on one thread, {two:.3f} ms on two: {one / two:.2f}x, measured", flush=True)
-        profile = harness.report("bench", folder, 1, "--profile", *options.flags)["kernels"]
+        profile = harness.report("bench", case, folder, 1, "--profile", *options.flags)["kernels"]
         for threads in options.estimate:
-            print_estimate(profile, harness.report("explain", folder, threads, *options.flags)["kernels"], threads)
+            plan = harness.report("explain", case, folder, threads, *options.flags)["kernels"]
+            print_estimate(profile, plan, threads)
 
 
 if __name__ == "__main__":

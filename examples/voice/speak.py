@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import wave
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import onnx
@@ -19,7 +20,7 @@ FRAMES = "/Mul_7_output_0"
 GREETING = "həlˈoʊ! ðɪs vˈɔɪs wʌz kəmpˈaɪld baɪ lɐmˈɛlə."
 LAMELLA = Path(__file__).resolve().parents[2] / "build/bin/lamella"
 
-Floats = NDArray[np.float32]
+Floats: TypeAlias = NDArray[np.float32]
 
 
 class Voice:
