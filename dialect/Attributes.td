@@ -87,11 +87,13 @@ def ScheduleAttr : Lamella_Attr<"Schedule", "schedule"> {
   let summary = "How the contraction generator computes one conv";
   let description = [{
     `registers` is the register tile on each of the result's axes, counted in vectors on the lanes' axis.
-    `chunk` is the number of input channels after which the accumulators restart. `winograd` gives the outputs
-    per tile on each spatial axis, where 1 leaves that axis direct; it is empty for a direct conv.
+    `chunk` is the number of input channels after which the accumulators restart. `unrolled` is the result's
+    axis whose taps share their loads, or 0 for none. `winograd` gives the outputs per tile on each spatial
+    axis, where 1 leaves that axis direct; it is empty for a direct conv. With `prefetch`, each pass over
+    weights fetches the next.
   }];
-  let parameters = (ins "::mlir::DenseI64ArrayAttr":$registers, "int64_t":$chunk,
-                        "::mlir::DenseI64ArrayAttr":$winograd);
+  let parameters = (ins "::mlir::DenseI64ArrayAttr":$registers, "int64_t":$chunk, "int64_t":$unrolled,
+                        "::mlir::DenseI64ArrayAttr":$winograd, "bool":$prefetch);
   let assemblyFormat = "`<` struct(params) `>`";
 }
 

@@ -69,7 +69,7 @@ Lanes minimum(Lanes a, Lanes b);
 Lanes atLeast(Lanes a, double bound);
 Lanes atMost(Lanes a, double bound);
 
-// Each of these is within a few units in the last place, over all of f32. See Transcendental.cpp.
+// See Transcendental.cpp for the methods and their errors.
 Lanes exp(Lanes x);
 Lanes expm1(Lanes x);
 Lanes log(Lanes x);

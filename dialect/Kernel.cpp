@@ -1,0 +1,150 @@
+#include "dialect/Kernel.h"
+
+#include <llvm/ADT/SetVector.h>
+
+namespace lamella::ir {
+
+using namespace mlir;
+
+bool isElementwise(Operation *op) {
+  auto reorder = dyn_cast_or_null<ReorderOp>(op);
+  return isa_and_nonnull<MapOp, CastOp>(op) || (reorder && !reorder.getLanes());
+}
+
+bool isView(Operation *op) { return isa_and_nonnull<SliceOp, TransposeOp, BroadcastOp>(op); }
+
+bool isStage(Operation *op) {
+  return isa_and_nonnull<ConvOp, TapsOp, ReduceOp, SoftmaxOp, LayerNormOp, ConcatOp, PadOp, ReorderOp>(op) &&
+         !isElementwise(op);
+}
+
+SmallVector<Value> stagesUnder(Value tensor) {
+  SmallVector<Value> stages;
+  llvm::SmallSetVector<Value, 16> reached;
+  reached.insert(tensor);
+  for (size_t next = 0; next < reached.size(); ++next) {
+    Operation *op = reached[next].getDefiningOp();
+    if (isStage(op))
+      stages.push_back(reached[next]);
+    else if (op)
+      reached.insert(op->operand_begin(), op->operand_end());
+  }
+  return stages;
+}
+
+Value outside(Value tensor) {
+  auto argument = dyn_cast<BlockArgument>(tensor);
+  auto kernel = argument ? dyn_cast<KernelOp>(argument.getOwner()->getParentOp()) : KernelOp();
+  return kernel ? kernel.getOperand(argument.getArgNumber()) : tensor;
+}
+
+// Types and attributes are uniqued, so their addresses identify them.
+std::string structuralKey(KernelOp kernel) {
+  std::string key;
+  llvm::raw_string_ostream out(key);
+  DenseMap<Value, size_t> numbers;
+  auto define = [&](ValueRange values) {
+    for (Value value : values) {
+      numbers.try_emplace(value, numbers.size());
+      out << value.getType().getAsOpaquePointer() << ',';
+    }
+  };
+  out << kernel.getTileAttr().getAsOpaquePointer() << kernel.getLanes().value_or(-1) << ';';
+  define(kernel.getBody()->getArguments());
+  for (Operation &op : *kernel.getBody()) {
+    out << op.getName() << op.getAttrDictionary().getAsOpaquePointer();
+    for (Value operand : op.getOperands())
+      out << '%' << numbers.lookup(operand);
+    out << '=';
+    define(op.getResults());
+  }
+  return key;
+}
+
+Shape tileGrid(KernelOp kernel) {
+  Shape grid;
+  for (auto [extent, tile] : llvm::zip_equal(shapeOf(kernel.root()), *kernel.getTile()))
+    grid.push_back(ceilDiv(extent, tile));
+  return grid;
+}
+
+// A count, a mean and a centred sum of squares, for each channel of each sample in each spatial tile.
+int64_t partialSumBytes(KernelOp kernel) {
+  if (!kernel.moments())
+    return 0;
+  ArrayRef<int64_t> shape = shapeOf(kernel.root());
+  return 3 * shape[0] * shape[1] * product(ArrayRef(tileGrid(kernel)).drop_front(2)) * int64_t(sizeof(float));
+}
+
+Value storageOf(Value tensor) {
+  while (auto reshape = tensor.getDefiningOp<ReshapeOp>())
+    tensor = reshape.getInput();
+  return tensor;
+}
+
+MomentsOp KernelOp::moments() {
+  auto found = getBody()->getOps<MomentsOp>();
+  return found.empty() ? MomentsOp() : *found.begin();
+}
+
+Value KernelOp::root() {
+  MomentsOp statistics = moments();
+  return statistics ? statistics.getInput() : getBody()->getTerminator()->getOperand(0);
+}
+
+Value KernelOp::stored() { return moments() && getNumResults() == 2 ? Value() : getResult(0); }
+
+namespace {
+
+LogicalResult verifyResults(KernelOp kernel) {
+  Block *body = kernel.getBody();
+  auto yield = body->empty() ? YieldOp() : dyn_cast<YieldOp>(body->back());
+  if (!yield || yield.getOperandTypes() != kernel.getResultTypes())
+    return kernel.emitOpError("expected its body to yield the types of its results");
+  MomentsOp moments = kernel.moments();
+  if (!moments)
+    return kernel.getNumResults() == 1 ? success() : kernel.emitOpError("expected one result");
+  SmallVector<Value> all{moments.getInput(), moments.getMean(), moments.getVariance()};
+  if (!llvm::equal(yield.getValues(), all) && !llvm::equal(yield.getValues(), ArrayRef(all).drop_front()))
+    return kernel.emitOpError("expected to yield a mean and a variance, after their input or alone");
+  if (!moments.getMean().hasOneUse() || !moments.getVariance().hasOneUse())
+    return kernel.emitOpError("expected its moments to be read only by later kernels");
+  return success();
+}
+
+LogicalResult verifyMember(Operation *op) {
+  const bool splat = isa<ConstantOp>(op) && splatValue(op->getResult(0));
+  if (!isElementwise(op) && !isView(op) && !isStage(op) && !isa<MomentsOp, YieldOp>(op) && !splat)
+    return op->emitOpError("has no generator, so it cannot stand in a kernel");
+  for (Value operand : op->getOperands()) {
+    const bool moved = isView(op) || (isElementwise(op) && shapeOf(operand) != shapeOf(op->getResult(0)));
+    if (moved && !stagesUnder(operand).empty())
+      return op->emitOpError("cannot view or broadcast what a stage of the same kernel computes");
+  }
+  if (isa<ConvOp>(op) && !llvm::all_of(op->getOperands().drop_front(), llvm::IsaPred<BlockArgument>))
+    return op->emitOpError("expected its weight and bias to be inputs of the kernel");
+  return success();
+}
+
+} // namespace
+
+LogicalResult KernelOp::verify() {
+  if (getBody()->getArgumentTypes() != getOperandTypes())
+    return emitOpError("expected its body to take the types of its inputs");
+  if (failed(verifyResults(*this)))
+    return failure();
+  for (Operation &op : *getBody())
+    if (failed(verifyMember(&op)))
+      return failure();
+
+  const int64_t rank = rankOf(root());
+  if (auto tile = getTile(); tile && (std::ssize(*tile) != rank || llvm::any_of(*tile, [](int64_t n) { return n < 1; })))
+    return emitOpError("expected a tile of ") << rank << " positive extents";
+  if (auto lanes = getLanes(); lanes && (*lanes < -1 || *lanes >= rank))
+    return emitOpError("expected its lanes on one of ") << rank << " axes, but found axis " << *lanes;
+  if (getOffsets() && getOffsets()->size() != getNumResults() + 1)
+    return emitOpError("expected an offset for each result, and one for its partial sums");
+  return success();
+}
+
+} // namespace lamella::ir

@@ -1,0 +1,40 @@
+// What the ops inside a kernel are, to the passes that group them and the generators that emit them.
+#pragma once
+
+#include "dialect/Ops.h"
+
+namespace lamella::ir {
+
+/// A map, a cast, or a reorder that leaves the lanes alone: it rides in another op's registers.
+bool isElementwise(Operation *op);
+
+/// A slice, transpose or broadcast: it only changes where its input is read.
+bool isView(Operation *op);
+
+/// An op that fills a box of its result with loops of its own.
+bool isStage(Operation *op);
+
+/// The stages whose results `tensor` is an elementwise function of: itself, if a stage gives it. With none,
+/// any one vector of `tensor` can be computed straight from the kernel's inputs.
+SmallVector<Value> stagesUnder(Value tensor);
+
+/// The value as the kernel's caller knows it, if it is an argument of a kernel's body.
+Value outside(Value tensor);
+
+/// Equal for two kernels exactly when they differ at most in their buffers and names.
+std::string structuralKey(KernelOp kernel);
+
+/// The number of tiles along each axis of a planned kernel.
+Shape tileGrid(KernelOp kernel);
+
+/// The bytes of the sums that each tile leaves for a planned kernel's moments.
+int64_t partialSumBytes(KernelOp kernel);
+
+/// The tensor whose memory this one shares: a reshape outside a kernel moves nothing.
+Value storageOf(Value tensor);
+
+inline int64_t ceilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+inline int64_t roundUp(int64_t a, int64_t b) { return ceilDiv(a, b) * b; }
+inline int64_t product(ArrayRef<int64_t> factors) { return llvm::product_of(factors); }
+
+} // namespace lamella::ir

@@ -1,0 +1,56 @@
+#include "dialect/Window.h"
+
+#include <llvm/ADT/TypeSwitch.h>
+
+namespace lamella::ir {
+
+ConvGeometry::ConvGeometry(ConvOp conv)
+    : groups(conv.getGroups()), inputs(shapeOf(conv.getWeight())[1]),
+      outputs(shapeOf(conv.getWeight())[0] / groups) {
+  for (auto [index, slots] : llvm::enumerate(conv.kernelShape())) {
+    ConvAxis axis{conv.getStride()[index], conv.getDilation()[index], slots, {-conv.getBefore()[index]}, {slots}};
+    if (mlir::ArrayAttr phases = conv.getPhasesAttr()) {
+      auto table = cast<PhasesAttr>(phases[index]);
+      axis.offsets = SmallVector<int64_t>(table.getOffsets().asArrayRef());
+      axis.counts = SmallVector<int64_t>(table.getTaps().asArrayRef());
+      axis.taps = slots / axis.phases();
+    }
+    if (axis.taps == 1)
+      axis.dilation = 1;
+    axes.push_back(std::move(axis));
+  }
+}
+
+int64_t ConvGeometry::phases() const {
+  int64_t count = 1;
+  for (const ConvAxis &axis : axes)
+    count *= axis.phases();
+  return count;
+}
+
+TapBounds::TapBounds(TapsOp taps) {
+  const int64_t size = taps.getSize(), count = taps.tapCount();
+  for (int64_t o = 0; o < size; ++o) {
+    ArrayRef<int32_t> row = taps.getIndices().slice(o * count, count);
+    lowest.push_back(*llvm::min_element(row));
+    highest.push_back(std::max(*llvm::max_element(row), o > 0 ? highest.back() : 0));
+  }
+  for (int64_t o = size - 2; o >= 0; --o)
+    lowest[o] = std::min(lowest[o], lowest[o + 1]);
+}
+
+int64_t TapBounds::window(int64_t outputs) const {
+  const int64_t size = std::ssize(lowest), run = std::min(outputs, size);
+  int64_t widest = 1;
+  for (int64_t first = 0; first + run <= size; ++first)
+    widest = std::max<int64_t>(widest, highest[first + run - 1] - lowest[first] + 1);
+  return widest;
+}
+
+ArrayRef<int64_t> reducedAxes(Operation *op) {
+  return llvm::TypeSwitch<Operation *, ArrayRef<int64_t>>(op)
+      .Case<ReduceOp, SoftmaxOp, LayerNormOp>([](auto reduction) { return reduction.getAxes(); })
+      .Default(ArrayRef<int64_t>());
+}
+
+} // namespace lamella::ir

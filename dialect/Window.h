@@ -1,0 +1,51 @@
+// Which part of its input a stage reads, to produce a given part of its result.
+#pragma once
+
+#include "dialect/Kernel.h"
+
+namespace lamella::ir {
+
+/// One spatial axis of a conv. An ordinary conv has one phase. Output `phases·q + r` reads input
+/// `q·stride + offsets[r] + t·dilation` for each `t < counts[r]`; `q` is called its position.
+struct ConvAxis {
+  int64_t stride = 1, dilation = 1;
+  /// The weight's slots for each phase.
+  int64_t taps = 1;
+  SmallVector<int64_t> offsets, counts;
+
+  int64_t phases() const { return std::ssize(offsets); }
+  int64_t firstOffset() const { return *llvm::min_element(offsets); }
+  /// The inputs that one position reads, from the first to the last.
+  int64_t reach() const { return *llvm::max_element(offsets) - firstOffset() + (taps - 1) * dilation + 1; }
+  /// The inputs that this many consecutive positions read.
+  int64_t window(int64_t positions) const { return (positions - 1) * stride + reach(); }
+  /// Whether positions and inputs are one to one, so that the axis can be flattened into its neighbour.
+  bool isDense() const { return stride == 1 && reach() == 1 && !llvm::is_contained(counts, 0); }
+};
+
+struct ConvGeometry {
+  explicit ConvGeometry(ConvOp conv);
+
+  bool isDepthwise() const { return inputs == 1 && outputs == 1; }
+  int64_t phases() const;
+
+  SmallVector<ConvAxis> axes;
+  int64_t groups;
+  /// Channels in each group.
+  int64_t inputs, outputs;
+};
+
+/// Monotone bounds on a tap table: outputs `a` to `b` read only inputs `lowest[a]` to `highest[b]`.
+struct TapBounds {
+  explicit TapBounds(TapsOp taps);
+
+  /// The most inputs that any run of this many outputs spans.
+  int64_t window(int64_t outputs) const;
+
+  SmallVector<int32_t> lowest, highest;
+};
+
+/// The axes that a reduce, softmax or layer norm reads whole.
+ArrayRef<int64_t> reducedAxes(Operation *op);
+
+} // namespace lamella::ir
