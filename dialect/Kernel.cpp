@@ -76,6 +76,16 @@ int64_t partialSumBytes(KernelOp kernel) {
   return 3 * shape[0] * shape[1] * product(ArrayRef(tileGrid(kernel)).drop_front(2)) * int64_t(sizeof(float));
 }
 
+int64_t contiguousAxis(Type tensor) {
+  const LayoutAttr layout = LayoutAttr::of(tensor);
+  if (layout.getBlock() > 1)
+    return layout.getBlockAxis();
+  for (int64_t axis : llvm::reverse(layout.getOrder()))
+    if (cast<RankedTensorType>(tensor).getDimSize(axis) > 1)
+      return axis;
+  return -1;
+}
+
 Value storageOf(Value tensor) {
   while (auto reshape = tensor.getDefiningOp<ReshapeOp>())
     tensor = reshape.getInput();
@@ -138,7 +148,8 @@ LogicalResult KernelOp::verify() {
       return failure();
 
   const int64_t rank = rankOf(root());
-  if (auto tile = getTile(); tile && (std::ssize(*tile) != rank || llvm::any_of(*tile, [](int64_t n) { return n < 1; })))
+  if (auto tile = getTile();
+      tile && (std::ssize(*tile) != rank || llvm::any_of(*tile, [](int64_t n) { return n < 1; })))
     return emitOpError("expected a tile of ") << rank << " positive extents";
   if (auto lanes = getLanes(); lanes && (*lanes < -1 || *lanes >= rank))
     return emitOpError("expected its lanes on one of ") << rank << " axes, but found axis " << *lanes;

@@ -5,6 +5,8 @@
 
 namespace lamella::ir {
 
+constexpr llvm::StringLiteral kMainName = "main", kPrepareName = "prepare";
+
 /// A map, a cast, or a reorder that leaves the lanes alone: it rides in another op's registers.
 bool isElementwise(Operation *op);
 
@@ -29,6 +31,9 @@ Shape tileGrid(KernelOp kernel);
 
 /// The bytes of the sums that each tile leaves for a planned kernel's moments.
 int64_t partialSumBytes(KernelOp kernel);
+
+/// The axis along which neighbours in a tensor's layout are neighbours in memory, or -1 for a single value.
+int64_t contiguousAxis(mlir::Type tensor);
 
 /// The tensor whose memory this one shares: a reshape outside a kernel moves nothing.
 Value storageOf(Value tensor);

@@ -11,9 +11,10 @@ using namespace mlir;
 Lanes Lanes::like(double number) const {
   auto type = cast<VectorType>(vector.getType());
   Type element = type.getElementType();
-  Attribute scalar = isa<FloatType>(element)
-                         ? Attribute(FloatAttr::get(element, number))
-                         : IntegerAttr::get(element, APInt(64, int64_t(number)).trunc(type.getElementTypeBitWidth()));
+  Attribute scalar =
+      isa<FloatType>(element)
+          ? Attribute(FloatAttr::get(element, number))
+          : IntegerAttr::get(element, APInt(64, int64_t(number)).trunc(type.getElementTypeBitWidth()));
   return emit<arith::ConstantOp>(DenseElementsAttr::get(type, scalar));
 }
 

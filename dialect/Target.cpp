@@ -48,7 +48,10 @@ TargetAttr TargetAttr::forCpu(MLIRContext *context, StringRef cpu) {
     l1 = std::max<int64_t>(l1, sysconf(_SC_LEVEL1_DCACHE_SIZE));
     l2 = std::max<int64_t>(256 * kKiB, sysconf(_SC_LEVEL2_CACHE_SIZE));
   }
-  return get(context, "x86_64-unknown-linux-gnu", name, llvm::join(features, ","), avx512 ? 16 : avx2 ? 8 : 4,
+  return get(context, "x86_64-unknown-linux-gnu", name, llvm::join(features, ","),
+             avx512 ? 16
+             : avx2 ? 8
+                    : 4,
              avx512 ? 32 : 16, halved ? 2 : 4, l1, l2);
 }
 
@@ -62,9 +65,9 @@ bool TargetAttr::has(StringRef feature) const {
                       [&](StringRef entry) { return entry.consume_front("+") && entry == feature; });
 }
 
-LogicalResult TargetAttr::verify(function_ref<InFlightDiagnostic()> emitError, StringRef triple, StringRef cpu,
-                                 StringRef features, int64_t lanes, int64_t registers, int64_t fmaRate,
-                                 int64_t l1, int64_t l2) {
+LogicalResult TargetAttr::verify(function_ref<InFlightDiagnostic()> emitError, StringRef triple,
+                                 StringRef cpu, StringRef features, int64_t lanes, int64_t registers,
+                                 int64_t fmaRate, int64_t l1, int64_t l2) {
   if (lanes != 4 && lanes != 8 && lanes != 16)
     return emitError() << "expected 4, 8 or 16 lanes, but found " << lanes;
   if (registers < 16 || registers > 32)

@@ -31,7 +31,8 @@ Lanes bitsOf(Lanes x) {
 }
 
 Lanes fromBits(Lanes bits) {
-  return bits.emit<arith::BitcastOp>(bits.typeWith(Float32Type::get(bits.value().getContext())), bits.value());
+  return bits.emit<arith::BitcastOp>(bits.typeWith(Float32Type::get(bits.value().getContext())),
+                                     bits.value());
 }
 
 template <typename Op> Lanes withConstant(Lanes bits, int64_t constant) {
@@ -53,8 +54,9 @@ Split splitByLn2(Lanes x, int shift) {
 
 /// The normal distribution's probability above `a` ≥ 0, to 5e-8.
 Lanes normalTail(Lanes a) {
-  return exp(polynomial(atMost(a, 14), {-0.693147093, -0.797889972, -0.318257502, -0.0365220361, 0.00510090546,
-                                        -0.000257303126, -6.05658052e-05, 1.28098647e-05, -7.64237839e-07}));
+  return exp(
+      polynomial(atMost(a, 14), {-0.693147093, -0.797889972, -0.318257502, -0.0365220361, 0.00510090546,
+                                 -0.000257303126, -6.05658052e-05, 1.28098647e-05, -7.64237839e-07}));
 }
 
 } // namespace
@@ -69,7 +71,8 @@ Lanes exp(Lanes x) {
 // Relative error 2e-8, for x ≤ 88.
 Lanes expm1(Lanes x) {
   auto [power, rest] = splitByLn2(atMost(atLeast(x, -30), 88), 0);
-  Lanes small = rest * polynomial(rest, {1, 0.500000006, 0.166665427, 0.0416662812, 0.0083666317, 0.00139465245});
+  Lanes small =
+      rest * polynomial(rest, {1, 0.500000006, 0.166665427, 0.0416662812, 0.0083666317, 0.00139465245});
   return fma(power, small, power - 1);
 }
 

@@ -8,7 +8,8 @@ ConvGeometry::ConvGeometry(ConvOp conv)
     : groups(conv.getGroups()), inputs(shapeOf(conv.getWeight())[1]),
       outputs(shapeOf(conv.getWeight())[0] / groups) {
   for (auto [index, slots] : llvm::enumerate(conv.kernelShape())) {
-    ConvAxis axis{conv.getStride()[index], conv.getDilation()[index], slots, {-conv.getBefore()[index]}, {slots}};
+    ConvAxis axis{
+        conv.getStride()[index], conv.getDilation()[index], slots, {-conv.getBefore()[index]}, {slots}};
     if (mlir::ArrayAttr phases = conv.getPhasesAttr()) {
       auto table = cast<PhasesAttr>(phases[index]);
       axis.offsets = SmallVector<int64_t>(table.getOffsets().asArrayRef());

@@ -63,7 +63,9 @@ void appendPiece(WinogradAxis &whole, const ConvAxis &axis, int64_t first, int64
       input[first + k * axis.stride] = coefficient;
       slope += i + 1 < count ? coefficient * std::pow(points[i], k) : 0;
     }
-    auto power = [&](int64_t k, int64_t last) { return i + 1 < count ? std::pow(points[i], k) : k == last ? 1.0 : 0.0; };
+    auto power = [&](int64_t k, int64_t last) {
+      return i + 1 < count ? std::pow(points[i], k) : k == last ? 1.0 : 0.0;
+    };
     for (int64_t k = 0; k < taps; ++k)
       filter[first + k * axis.stride] = power(k, taps - 1) / (i + 1 < count ? slope : 1);
     for (int64_t j = 0; j < outputs; ++j)
@@ -90,7 +92,9 @@ int64_t mostPoints(ArrayRef<int64_t> outputs) {
   return std::ssize(outputs) - llvm::count(outputs, 1) > 1 ? kMostPointsTogether : kMostPointsAlone;
 }
 
-double squaredNorm(ArrayRef<double> row) { return std::inner_product(row.begin(), row.end(), row.begin(), 0.0); }
+double squaredNorm(ArrayRef<double> row) {
+  return std::inner_product(row.begin(), row.end(), row.begin(), 0.0);
+}
 
 using Terms = std::vector<Combination::Term>;
 
@@ -149,7 +153,8 @@ Combination::Combination(const Matrix &matrix) {
   const size_t width = matrix.front().size();
   auto add = [&](Terms terms) {
     // A factor of 1 first saves the multiplication that starts the sum.
-    std::ranges::stable_partition(terms, [](const Term &term) { return term.factor == 1; });
+    if (auto unit = std::ranges::find(terms, 1.0, &Term::factor); unit != terms.end())
+      std::iter_swap(terms.begin(), unit);
     sums.push_back(std::move(terms));
     return width + sums.size() - 1;
   };
@@ -160,7 +165,8 @@ Combination::Combination(const Matrix &matrix) {
   std::vector<Terms> terms(matrix.size());
   for (size_t k = 0; k < width; ++k) {
     const bool paired = k + 1 < width && areMirrored(column(k), column(k + 1));
-    const size_t sum = paired ? add({{k, 1}, {k + 1, 1}}) : k, difference = paired ? add({{k, 1}, {k + 1, -1}}) : k;
+    const size_t sum = paired ? add({{k, 1}, {k + 1, 1}}) : k,
+                 difference = paired ? add({{k, 1}, {k + 1, -1}}) : k;
     for (auto [row, line] : llvm::zip_equal(matrix, terms))
       if (row[k] != 0)
         line.push_back({paired && row[k] != row[k + 1] ? difference : sum, row[k]});

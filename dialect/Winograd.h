@@ -26,8 +26,8 @@ struct WinogradAxis {
 /// its taps are left to the product.
 SmallVector<WinogradAxis> winogradAxes(const ConvGeometry &geometry, ArrayRef<int64_t> outputs);
 
-/// Whether `winogradAxes` and the generator serve these tiles. The axes that are left to the product must come
-/// first, unless they are dense.
+/// Whether `winogradAxes` and the generator serve these tiles. The axes that are left to the product must
+/// come first, unless they are dense.
 bool canUseWinograd(const ConvGeometry &geometry, ArrayRef<int64_t> outputs);
 
 /// A way to multiply by a matrix that shares work between opposite points ±a. Their rows differ only in the

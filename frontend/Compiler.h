@@ -1,7 +1,7 @@
 // From a module in the dialect to a program that runs.
 #pragma once
 
-#include "dialect/Ops.h"
+#include "codegen/Codegen.h"
 #include "frontend/include/lamella/Plan.h"
 #include "runtime/Executable.h"
 
@@ -18,11 +18,18 @@ struct CompilerOptions {
 /// Loads every dialect that compiling needs. Call it on a fresh context.
 void loadDialects(mlir::MLIRContext &context);
 
-/// Runs the pipeline on `module`, in place. Failures here and below are reported as MLIR diagnostics.
-mlir::FailureOr<PlanSummary> planModule(mlir::ModuleOp module, const CompilerOptions &options);
+/// A module that has been through every pass, with its loops generated.
+struct Planned {
+  mlir::ModuleOp module;
+  PlanSummary summary;
+  codegen::Loops main;
+};
 
-/// Generates code for a planned module, loads it into this process and prepares its constants.
+/// Runs the pipeline on `module`, in place. Failures here and below are reported as MLIR diagnostics.
+mlir::FailureOr<Planned> planModule(mlir::ModuleOp module, const CompilerOptions &options);
+
+/// Compiles the loops, loads them into this process and prepares the constants.
 /// The program does not refer to the module or its context.
-mlir::FailureOr<Program> loadModule(mlir::ModuleOp module, int threads);
+mlir::FailureOr<Program> loadModule(const Planned &planned, int threads);
 
 } // namespace lamella

@@ -112,14 +112,14 @@ std::vector<Port> Graph::outputs() const { return state->outputs(); }
 Model Graph::compile(const CompileOptions &options) const {
   CompilerOptions settings = resolved(options);
   mlir::OwningOpRef<mlir::ModuleOp> module = state->finished();
-  PlanSummary plan = orThrow(*state, planModule(*module, settings));
-  Program program = orThrow(*state, loadModule(*module, settings.threads));
-  return Model(std::make_shared<Model::State>(inputs(), outputs(), std::move(plan), std::move(program),
-                                              settings.threads));
+  Planned planned = orThrow(*state, planModule(*module, settings));
+  Program program = orThrow(*state, loadModule(planned, settings.threads));
+  return Model(std::make_shared<Model::State>(inputs(), outputs(), std::move(planned.summary),
+                                              std::move(program), settings.threads));
 }
 
 PlanSummary Graph::plan(const CompileOptions &options) const {
-  return orThrow(*state, planModule(*state->finished(), resolved(options)));
+  return orThrow(*state, planModule(*state->finished(), resolved(options))).summary;
 }
 
 std::string Graph::toMlir() const {

@@ -1,0 +1,36 @@
+// From planned kernels to machine code. Nothing here makes a decision.
+#pragma once
+
+#include "dialect/Ops.h"
+
+#include <llvm/Support/MemoryBuffer.h>
+#include <mlir/IR/BuiltinOps.h>
+
+namespace lamella::codegen {
+
+/// One function of a module, as an `abi::Entry`.
+struct Function {
+  std::string symbol;
+  /// What the table of constants must hold: results of `lamella.constant` and `lamella.prepared`.
+  /// `@prepare` reads its constants where they are, so they need no slack after them.
+  llvm::SmallVector<mlir::Value> constants;
+  int64_t sharedBytes = 0, scratchBytes = 0, widestStep = 1;
+};
+
+/// A function in the `scf`, `vector` and `llvm` dialects, in parts that compile independently.
+struct Loops {
+  Function function;
+  std::vector<mlir::OwningOpRef<mlir::ModuleOp>> parts;
+};
+
+/// Loads the dialects that generated code is written in.
+void loadDialects(mlir::MLIRContext &context);
+
+/// Every kernel in `function` must be planned, packed and placed. Equal kernels share their code.
+Loops generateLoops(mlir::func::FuncOp function);
+
+/// Compiles each part to a position-independent object file, on every core. The parts are used up.
+mlir::FailureOr<std::vector<std::unique_ptr<llvm::MemoryBuffer>>>
+compileToObjects(llvm::ArrayRef<mlir::ModuleOp> parts, ir::TargetAttr target);
+
+} // namespace lamella::codegen

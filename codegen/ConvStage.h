@@ -1,0 +1,55 @@
+#pragma once
+
+#include "codegen/Product.h"
+#include "codegen/Stages.h"
+#include "dialect/Window.h"
+
+namespace lamella::codegen {
+
+/// What the direct algorithm and Winograd's share: the staged window, the loops over groups and phases, and
+/// the way from a sum to the sink.
+class ConvStage {
+public:
+  ConvStage(Stages &stages, ir::ConvOp conv, const Box &box, const Sink &sink);
+
+  /// Computes the input that `positions` read into scratch, zero padding included.
+  void stageWindow();
+
+  /// Visits each group's share of the box's channels, with the first input channel of that group.
+  void forEachGroup(function_ref<void(const Range &outputs, const Index &firstInput)> body);
+
+  /// The number of phases on each spatial axis, for `Emitter::loops`.
+  SmallVector<Index> phaseCounts() const;
+
+  /// The first input that a phase's first position reads, on every axis, at channel 0.
+  SmallVector<Index> windowOrigin(ArrayRef<Index> phase);
+
+  /// A product with all but its views and axes filled in, for one register tile of output channels.
+  Product productFor(const Range &outputs, const Index &firstInput) const;
+  int64_t channelsPerTile() const;
+
+  /// The bias for a vector of outputs, or null.
+  Lanes biasAt(const Range &channels, ArrayRef<Index> phase);
+
+  /// Hands the sink each vector of one position, if that lies in the box. `position` holds the sample and
+  /// then each spatial axis, counted from the box's first.
+  void put(const Range &outputs, ArrayRef<Index> phase, ArrayRef<Index> position, ArrayRef<Lanes> sums);
+
+  Stages &stages;
+  Emitter &emitter;
+  ir::ConvOp conv;
+  const Box &box;
+  const Sink &sink;
+  const ir::ConvGeometry geometry;
+  const ir::ScheduleAttr schedule;
+  const bool channelLanes;
+  const View weight;
+  /// On each spatial axis, the positions whose phases cover the box.
+  Box positions;
+  View window;
+};
+
+void emitDirect(ConvStage &stage);
+void emitWinograd(ConvStage &stage);
+
+} // namespace lamella::codegen

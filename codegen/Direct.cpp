@@ -1,0 +1,186 @@
+// The direct algorithm: one product for each register tile of output channels, and each phase.
+#include "codegen/ConvStage.h"
+#include "codegen/Shuffle.h"
+
+namespace lamella::codegen {
+
+using namespace mlir;
+
+namespace {
+
+class Direct {
+public:
+  explicit Direct(ConvStage &stage) : stage(stage), emitter(stage.emitter), axes(stage.geometry.axes) {}
+
+  void emit() {
+    stage.stageWindow();
+    stage.forEachGroup([&](const Range &channels, const Index &firstInput) {
+      emitter.inSteps(channels, stage.channelsPerTile(), [&](const Range &outputs) {
+        if (!stage.channelLanes && axes.back().phases() > 1)
+          return emitInterleaved(outputs, firstInput);
+        emitter.loops(stage.phaseCounts(),
+                      [&](ArrayRef<Index> phase) { emitPhase(outputs, firstInput, phase); });
+      });
+    });
+  }
+
+private:
+  /// The product over the sample axis and every spatial one.
+  Product productFor(const Range &outputs, const Index &firstInput, ArrayRef<Index> phase) {
+    const View &window = stage.window, &weight = stage.weight;
+    const ArrayRef<int64_t> registers = stage.schedule.getRegisters();
+    Product product = stage.productFor(outputs, firstInput);
+    product.input.offset = window.offsetOf(stage.windowOrigin(phase));
+    std::swap(product.input.strides[0], product.input.strides[1]);
+    product.weight.strides.insert(product.weight.strides.begin() + 2, 0);
+    product.axes.push_back({stage.box[0].size, registers[0]});
+    for (auto [index, axis] : llvm::enumerate(axes)) {
+      product.weight.offset = product.weight.offset + phase[index] * axis.taps * weight.strides[index + 2];
+      product.axes.push_back({stage.positions[index].size, registers[index + 2], axis.stride, axis.dilation,
+                              emitter.lookUp(axis.counts, phase[index]),
+                              stage.schedule.getUnrolled() == int64_t(index) + 2});
+    }
+    if (stage.schedule.getPrefetch())
+      product.nextWeights =
+          stage.geometry.phases() > 1 ? weight.strides.back() * axes.back().taps : weight.strides[0];
+    return product;
+  }
+
+  /// Where rows do not fill whole register tiles and follow each other in the window, one long row stands for
+  /// them all. Returns the extents that were merged into it, innermost first.
+  SmallVector<int64_t> flatten(Product &product) {
+    SmallVector<int64_t> merged;
+    for (size_t last = axes.size(); stage.channelLanes && last > 0; --last) {
+      Product::Axis &inner = product.axes[last], &outer = product.axes[last - 1];
+      SmallVector<Index, 5> &strides = product.input.strides;
+      const int64_t length = inner.positions.highest();
+      if (length % inner.registers == 0 || !axes[last - 1].isDense() ||
+          (last > 1 && !axes[last - 2].isDense()) || outer.registers > 1 ||
+          !(strides[last] - strides[last + 1] * length).is(0))
+        break;
+      outer = {(outer.positions - 1) * length + inner.positions, inner.registers};
+      strides[last] = strides[last + 1];
+      strides.pop_back();
+      product.axes.pop_back();
+      product.weight.strides.pop_back();
+      merged.push_back(length);
+    }
+    return merged;
+  }
+
+  void emitPhase(const Range &outputs, const Index &firstInput, ArrayRef<Index> phase) {
+    Product product = productFor(outputs, firstInput, phase);
+    const SmallVector<int64_t> merged = flatten(product);
+    product.finish = [&](ArrayRef<Index> flat, ArrayRef<Lanes> sums) {
+      SmallVector<Index> position(flat);
+      for (int64_t length : llvm::reverse(merged)) {
+        const Index both = position.pop_back_val();
+        position.append({floorDiv(both, length), both % length});
+      }
+      stage.put(outputs, phase, position, sums);
+    };
+    product.emit(emitter);
+  }
+
+  // With positions in the lanes, the phases of the last axis belong to neighbouring lanes. So each phase goes
+  // to scratch, and the result's vectors are picked from there.
+  void emitInterleaved(const Range &outputs, const Index &firstInput) {
+    const int64_t phases = axes.back().phases();
+    emitter.loops(ArrayRef(stage.phaseCounts()).drop_back(), [&](ArrayRef<Index> outerPhase) {
+      View sums;
+      int64_t pitch = 0;
+      emitter.loop(phases, [&](const Index &number) {
+        SmallVector<Index> phase(outerPhase);
+        phase.push_back(number);
+        Product product = productFor(outputs, firstInput, phase);
+        const int64_t before = emitter.reserve(0);
+        sums = product.makeSums(emitter);
+        pitch = emitter.reserve(0) - before;
+        emitter.reserve(pitch * (phases - 1));
+        product.sums = sums;
+        product.sums->offset = sums.offset + number * pitch;
+        product.emit(emitter);
+      });
+
+      SmallVector<Index> counts{outputs.size, stage.box[0].size};
+      for (const Range &range : ArrayRef(stage.positions).drop_back())
+        counts.push_back(range.size);
+      emitter.loops(counts, [&](ArrayRef<Index> row) {
+        Point source{SmallVector<Index, 5>(row), std::ssize(row), emitter.width};
+        source.at[0] = outputs.start + row[0];
+        source.at.push_back(0);
+        Point target{{stage.box[0].start + row[1], source.at[0]}, stage.sink.lanes};
+        SmallVector<Condition> inside;
+        for (auto [index, number] : llvm::enumerate(outerPhase)) {
+          target.at.push_back((stage.positions[index].start + row[index + 2]) * axes[index].phases() +
+                              number);
+          inside.append({stage.box[index + 2].start <= target.at.back(),
+                         target.at.back() < stage.box[index + 2].end()});
+        }
+        target.at.push_back(0);
+        emitter.when(inside, [&] { interleaveRow(sums, pitch, source, target, outerPhase); });
+      });
+    });
+  }
+
+  void interleaveRow(const View &sums, int64_t pitch, const Point &source, Point target,
+                     ArrayRef<Index> outerPhase) {
+    const int64_t phases = axes.back().phases(), width = emitter.width;
+    const Range &range = stage.box.back();
+    auto put = [&](const Range &run, Lanes values) {
+      target.at.back() = run.start;
+      target.count = run.size;
+      stage.sink.put(target, values);
+    };
+    auto ofPhase = [&](const Index &number, const Index &position) {
+      View view = sums;
+      view.offset = sums.offset + number * pitch;
+      return std::pair{view, source.movedTo(source.lanes, position)};
+    };
+
+    if (stage.conv.getBias())
+      emitter.loops({phases, ceilDiv(stage.positions.back().size, width)}, [&](ArrayRef<Index> i) {
+        SmallVector<Index> phase(outerPhase);
+        phase.push_back(i[0]);
+        auto [view, point] = ofPhase(i[0], i[1] * width);
+        store(emitter, view, point, load(emitter, view, point) + stage.biasAt({target.at[1], 1}, phase));
+      });
+
+    // Picking takes a shuffle per phase for each vector, so with many phases a gather is no slower.
+    constexpr int64_t kMostPicked = 8;
+    if (phases > kMostPicked || !range.start.isMultipleOf(phases))
+      return emitter.inSteps(range, width, [&](const Range &run) {
+        const Lanes output = emitter.ramp(run.start - stage.positions.back().start * phases);
+        const Value divisor = emitter.ramp(phases, 0).value();
+        const Lanes slab = output.emit<arith::MulIOp>(
+            output.emit<arith::RemUIOp>(output.value(), divisor).value(), emitter.ramp(pitch, 0).value());
+        const Lanes position = output.emit<arith::DivUIOp>(output.value(), divisor);
+        put(run, gather(emitter, sums, {source.at, source.lanes, run.size},
+                        slab.emit<arith::AddIOp>(slab.value(), position.value())));
+      });
+
+    emitter.inSteps(range, phases * width, [&](const Range &run) {
+      Vectors parts;
+      for (int64_t number = 0; number < phases; ++number) {
+        auto [view, point] = ofPhase(number, floorDiv(run.start - range.start, phases));
+        parts.push_back(load(emitter, view, point));
+      }
+      for (int64_t first = 0; first < phases * width; first += width)
+        emitter.when(first < run.size, [&] {
+          put({run.start + first, run.size.isMultipleOf(width) ? width : min(run.size - first, width)},
+              pick(parts,
+                   [&](int64_t lane) { return (first + lane) % phases * width + (first + lane) / phases; }));
+        });
+    });
+  }
+
+  ConvStage &stage;
+  Emitter &emitter;
+  ArrayRef<ir::ConvAxis> axes;
+};
+
+} // namespace
+
+void emitDirect(ConvStage &stage) { Direct(stage).emit(); }
+
+} // namespace lamella::codegen

@@ -1,0 +1,92 @@
+#pragma once
+
+#include "codegen/Index.h"
+#include "dialect/Lanes.h"
+
+#include <mlir/Dialect/Arith/IR/Arith.h>
+#include <mlir/IR/BuiltinOps.h>
+
+namespace lamella::codegen {
+
+using ir::Lanes;
+using Vectors = SmallVector<Lanes>;
+
+/// Emits one function's control flow, integers and tables, so that a generator reads like its loop nest.
+class Emitter {
+public:
+  Emitter(mlir::ModuleOp module, mlir::Block *body, ir::TargetAttr target);
+
+  const ir::TargetAttr target;
+  /// The f32 values in a vector.
+  const int64_t width;
+  const mlir::Type f32, pointer;
+
+  template <typename Op, typename... Args> Op create(Args &&...args) {
+    return Op::create(context.builder, context.location, std::forward<Args>(args)...);
+  }
+  mlir::OpBuilder &builder() { return context.builder; }
+  mlir::VectorType vectorOf(mlir::Type element) const { return mlir::VectorType::get({width}, element); }
+  Lanes wrap(Value vector) { return {context, vector}; }
+  Lanes splat(double number);
+  /// A vector of i32 that holds `first + lane·step`.
+  Lanes ramp(const Index &first, int64_t step = 1);
+  /// True in lanes [first, last).
+  Lanes mask(int64_t first, const Index &last);
+
+  /// `index` as an i64.
+  Value valueOf(const Index &index);
+  /// A run-time i64 whose bounds the caller vouches for.
+  Index bounded(Value value, double lowest, double highest);
+  template <typename Op> Index compute(const Index &a, const Index &b, double lowest, double highest) {
+    return bounded(shared<Op>(valueOf(a), valueOf(b)), lowest, highest);
+  }
+  /// `base + offset`, in elements of `dtype`.
+  Value address(Value base, mlir::Type dtype, const Index &offset);
+
+  void loop(const Index &count, function_ref<void(const Index &)> body);
+  Vectors loop(const Index &count, const Vectors &carried,
+               function_ref<Vectors(const Index &, const Vectors &)> body);
+  /// One loop in the next, the first outermost.
+  void loops(ArrayRef<Index> counts, function_ref<void(ArrayRef<Index>)> body);
+  /// Steps through `range` in runs of `step`, of which the last may be shorter.
+  void inSteps(const Range &range, int64_t step, function_ref<void(const Range &)> body);
+
+  void when(ArrayRef<Condition> all, function_ref<void()> body, function_ref<void()> otherwise = {});
+  Vectors choose(const Condition &condition, function_ref<Vectors()> body, function_ref<Vectors()> otherwise);
+
+  /// The address of a constant array of i32 or f32.
+  Value table(mlir::DenseElementsAttr values);
+  Index lookUp(ArrayRef<int32_t> values, const Index &position);
+  Index lookUp(ArrayRef<int64_t> values, const Index &position);
+
+  /// Room for this many f32 values in the task's scratch, as an offset in f32 values.
+  int64_t reserve(int64_t count);
+  int64_t scratchBytes() const { return reserved * int64_t(sizeof(float)); }
+  Value scratch;
+
+private:
+  using Key = std::tuple<const void *, const void *, const void *>;
+
+  /// Emits an op only if an enclosing block does not hold its twin.
+  Value remembered(Key key, function_ref<Value()> emit);
+  template <typename Op> Value shared(Value a, Value b) {
+    return remembered(
+        {mlir::TypeID::get<Op>().getAsOpaquePointer(), a.getAsOpaquePointer(), b.getAsOpaquePointer()},
+        [&]() -> Value { return create<Op>(a, b); });
+  }
+  Value constant(mlir::TypedAttr value);
+  Value holds(const Condition &condition);
+  /// Emits `body` into `block`, and yields what it returns.
+  void fill(mlir::Block *block, function_ref<Vectors()> body);
+  Vectors wrapAll(mlir::ValueRange values);
+
+  mlir::ModuleOp module;
+  ir::FormulaContext context;
+  llvm::DenseMap<Key, Value> known;
+  SmallVector<Key> knownInOrder;
+  llvm::DenseMap<Value, int64_t> orders;
+  llvm::DenseMap<mlir::Attribute, mlir::StringAttr> tables;
+  int64_t reserved = 0;
+};
+
+} // namespace lamella::codegen

@@ -1,0 +1,65 @@
+#include "codegen/Moments.h"
+
+#include "codegen/Fold.h"
+
+namespace lamella::codegen {
+
+using namespace mlir;
+
+namespace {
+
+enum Part : int64_t { kCount, kMean, kSquares, kParts };
+
+int64_t spatialTiles(ir::KernelOp kernel) {
+  return ir::product(ArrayRef(ir::tileGrid(kernel)).drop_front(2));
+}
+
+/// The partial sums are `[part][sample][channel][tile]`, so that a group's are one run.
+View partialsView(Emitter &emitter, Value partials, ArrayRef<int64_t> shape) {
+  View view = View::of(partials, RankedTensorType::get(shape, emitter.f32));
+  view.hasSlack = true;
+  return view;
+}
+
+} // namespace
+
+void emitTileMoments(Emitter &emitter, ir::KernelOp kernel, const Reader &read, const Box &box,
+                     const Index &tile, Value partials) {
+  const ArrayRef<int64_t> shape = ir::shapeOf(kernel.root());
+  const View view = partialsView(emitter, partials, {kParts, shape[0], shape[1], spatialTiles(kernel)});
+  const SmallVector<int64_t> spatial = llvm::to_vector(llvm::seq<int64_t>(2, std::ssize(shape)));
+  forEachFold(emitter, box, spatial, *kernel.getLanes(), [&](const Point &point, Fold &fold) {
+    const Fold::Moments moments = fold.moments(read);
+    const int64_t lanes = point.lanes <= kChannelAxis ? point.lanes + 1 : kNoAxis;
+    for (auto [part, values] :
+         {std::pair{kCount, fold.count()}, {kMean, moments.mean}, {kSquares, moments.squares}})
+      store(emitter, view, {{part, point.at[0], point.at[1], tile}, lanes, point.count}, values);
+  });
+}
+
+// With counts n, means m and centred squares s:  mean = Σ n·m / Σ n,  squares = Σ s + Σ n·(m − mean)².
+// The means are summed as distances from the first, which are small even where the data is far from zero.
+void emitMergedMoments(Emitter &emitter, ir::KernelOp kernel, const Index &group, Value partials,
+                       const View &mean, const View &variance) {
+  const ArrayRef<int64_t> shape = ir::shapeOf(kernel.root());
+  const int64_t groups = kernel.moments().getGroups(), length = shape[1] / groups * spatialTiles(kernel);
+  const View view = partialsView(emitter, partials, {kParts, shape[0] * groups, length});
+  auto read = [&](Part part, const Point &point) { return load(emitter, view, point.movedTo(0, part)); };
+
+  const Point first{{0, group, 0}};
+  Fold fold(emitter, {{0, 1}, {group, 1}, {0, length}}, {2}, 2, first);
+  const Lanes pivot = read(kMean, first);
+  const Vectors sums = fold.over(ir::Combiner::sum, 2, [&](const Point &point) {
+    return Vectors{read(kCount, point), read(kCount, point) * (read(kMean, point) - pivot)};
+  });
+  const Lanes shift = sums[1] / sums[0];
+  const Lanes squares = fold.over(ir::Combiner::sum, [&](const Point &point) {
+    const Lanes distance = read(kMean, point) - pivot - shift;
+    return fma(read(kCount, point) * distance, distance, read(kSquares, point));
+  });
+  const Point result{{floorDiv(group, groups), group % groups}};
+  store(emitter, mean, result, pivot + shift);
+  store(emitter, variance, result, squares / sums[0]);
+}
+
+} // namespace lamella::codegen

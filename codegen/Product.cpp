@@ -1,0 +1,234 @@
+#include "codegen/Product.h"
+
+#include <map>
+#include <set>
+
+namespace lamella::codegen {
+
+using namespace mlir;
+
+namespace {
+
+using Offsets = SmallVector<int64_t>;
+
+class TileLoops {
+public:
+  TileLoops(Emitter &emitter, const Product &product)
+      : emitter(emitter), product(product), axes(product.axes) {
+    rows.emplace_back();
+    for (auto [index, axis] : llvm::enumerate(axes)) {
+      SmallVector<Offsets> longer;
+      for (const Offsets &row : rows)
+        for (int64_t step = 0; step < axis.registers; ++step)
+          longer.emplace_back(row).push_back(step * positionsPerRegister(index));
+      rows = std::move(longer);
+    }
+    listMultiplications();
+  }
+
+  // A chunk's weights stay in L1 while every register tile passes over them.
+  void emit() {
+    const int64_t chunks = ir::ceilDiv(product.inputs, product.chunk);
+    const View sums = product.sums ? *product.sums : chunks > 1 ? product.makeSums(emitter) : View();
+    SmallVector<Index> tiles;
+    for (auto [index, axis] : llvm::enumerate(axes))
+      tiles.push_back(ceilDiv(axis.positions, axis.registers * positionsPerRegister(index)));
+
+    emitter.inSteps({0, product.inputs}, product.chunk, [&](const Range &chunk) {
+      const Condition isLast = product.inputs <= chunk.start + product.chunk;
+      emitter.loops(tiles, [&](ArrayRef<Index> tile) {
+        origin.clear();
+        for (auto [index, axis] : llvm::enumerate(axes))
+          origin.push_back(tile[index] * (axis.registers * positionsPerRegister(index)));
+        planPrefetches(chunk, tile, tiles);
+
+        const Vectors fresh =
+            overTaps(chunk, {}, Vectors(rows.size() * product.outputRegisters, emitter.splat(0)));
+        const Vectors total =
+            emitter.choose(1 <= chunk.start, [&] { return plusEarlier(sums, fresh); }, [&] { return fresh; });
+        emitter.when(
+            product.sums ? Condition{-1} : isLast, [&] { finish(total); },
+            [&] {
+              for (auto [index, sum] : llvm::enumerate(total))
+                store(emitter, sums, sumPoint(index), sum);
+            });
+      });
+    });
+  }
+
+private:
+  /// One multiply-add of a loop body. Equal keys share a load.
+  struct Multiplication {
+    size_t accumulator;
+    Offsets input;  // channel, then each axis
+    Offsets weight; // output, then each axis
+  };
+
+  int64_t positionsPerRegister(size_t axis) const {
+    return !product.channelLanes && axis + 1 == axes.size() ? emitter.width : 1;
+  }
+  int64_t channelsPerRegister() const { return product.channelLanes ? emitter.width : 1; }
+  /// The lanes' axis in a view whose first axis is channels.
+  int64_t lanesAxis() const { return product.channelLanes ? 0 : std::ssize(axes); }
+
+  // One operand streams through a single register while the other is held, so the side with fewer distinct
+  // values is the one to hold. Either order leaves each accumulator's taps ascending.
+  void listMultiplications() {
+    const auto *unrolled = llvm::find_if(axes, [](const Product::Axis &axis) { return axis.unrolled; });
+    const size_t tapAxis = unrolled - axes.begin();
+    std::set<Offsets> inputs, weights;
+    for (int64_t tap = 0; tap < (unrolled == axes.end() ? 1 : unrolled->taps.constantPart()); ++tap) {
+      size_t accumulator = 0;
+      for (const Offsets &row : rows) {
+        for (int64_t output = 0; output < product.outputRegisters; ++output) {
+          Multiplication &next =
+              body.emplace_back(accumulator++, Offsets{product.depthwise ? output * emitter.width : 0},
+                                Offsets{output * channelsPerRegister()});
+          for (auto [index, axis] : llvm::enumerate(axes)) {
+            next.weight.push_back(index == tapAxis ? tap : 0);
+            next.input.push_back(row[index] * axis.stride + next.weight.back() * axis.dilation);
+          }
+          inputs.insert(next.input);
+          weights.insert(next.weight);
+        }
+      }
+    }
+    const bool holdWeights = weights.size() <= inputs.size();
+    llvm::sort(body, [&](const Multiplication &a, const Multiplication &b) {
+      return holdWeights ? std::tie(a.input, a.accumulator) < std::tie(b.input, b.accumulator)
+                         : std::tie(a.weight, a.accumulator) < std::tie(b.weight, b.accumulator);
+    });
+  }
+
+  // The register tiles share the work: for each channel and tap, each asks for a few of the next weights'
+  // lines.
+  void planPrefetches(const Range &chunk, ArrayRef<Index> tile, ArrayRef<Index> tiles) {
+    prefetches.clear();
+    if (!product.nextWeights)
+      return;
+    constexpr int64_t kLine = 16;
+    const Index perChannel = product.weight.strides[1];
+    const Index wraps = product.inputs > product.chunk ? floorDiv(chunk.end(), product.inputs) : 1;
+    const Index ahead = perChannel * product.chunk +
+                        wraps * (*product.nextWeights - perChannel * (chunk.start + product.chunk));
+    Index number = 0;
+    int64_t total = 1;
+    for (auto [position, count] : llvm::zip_equal(tile, tiles)) {
+      number = number * count.highest() + position;
+      total *= count.highest();
+    }
+    const int64_t lines = ir::ceilDiv(product.outputRegisters * emitter.width, kLine),
+                  each = ir::ceilDiv(lines, total);
+    for (int64_t line = 0; line < each; ++line)
+      prefetches.push_back(ahead + (number % ir::ceilDiv(lines, each) * each + line) * kLine);
+  }
+
+  Vectors overTaps(const Range &chunk, ArrayRef<Index> taps, const Vectors &sums) {
+    if (taps.size() == axes.size())
+      return overChannels(chunk, taps, sums);
+    const Product::Axis &axis = axes[taps.size()];
+    return emitter.loop(axis.unrolled ? 1 : axis.taps, sums, [&](const Index &tap, const Vectors &before) {
+      SmallVector<Index> longer(taps);
+      longer.push_back(tap);
+      return overTaps(chunk, longer, before);
+    });
+  }
+
+  // A short body repeats, so that the loop's own instructions do not crowd out the multiplications.
+  Vectors overChannels(const Range &chunk, ArrayRef<Index> taps, const Vectors &sums) {
+    constexpr int64_t kFewChannels = 4, kShortBody = 16;
+    const int64_t repeats = chunk.size.isConstant() && chunk.capacity() <= kFewChannels    ? chunk.capacity()
+                            : std::ssize(body) <= kShortBody && chunk.size.isMultipleOf(2) ? 2
+                                                                                           : 1;
+    return emitter.loop(floorDiv(chunk.size, repeats), sums, [&](const Index &i, Vectors next) {
+      for (int64_t repeat = 0; repeat < repeats; ++repeat)
+        multiply(chunk.start + i * repeats + repeat, taps, next);
+      return next;
+    });
+  }
+
+  Point inputPoint(const Index &channel, ArrayRef<Index> taps, const Offsets &offsets) const {
+    Point point{{(product.depthwise ? product.outputs.start : product.firstInput + channel) + offsets[0]}};
+    for (auto [index, axis] : llvm::enumerate(axes))
+      point.at.push_back(origin[index] * axis.stride + taps[index] * axis.dilation + offsets[index + 1]);
+    if (!product.channelLanes || product.depthwise)
+      point = {point.at, lanesAxis(), emitter.width, product.channelLanes ? 1 : axes.back().stride};
+    return point;
+  }
+
+  // Packed weights are padded to whole register tiles. Scalar ones are not, so a tail repeats the last
+  // output.
+  Point weightPoint(const Index &channel, ArrayRef<Index> taps, const Offsets &offsets) const {
+    const Index output = product.channelLanes ? offsets[0] : min(offsets[0], product.outputs.size - 1);
+    Point point{{product.outputs.start + output, channel}, product.channelLanes ? 0 : kNoAxis, emitter.width};
+    for (auto [tap, offset] : llvm::zip_equal(taps, ArrayRef(offsets).drop_front()))
+      point.at.push_back(tap + offset);
+    return point;
+  }
+
+  void multiply(const Index &channel, ArrayRef<Index> taps, Vectors &sums) {
+    std::map<Offsets, Lanes> inputs, weights;
+    for (const Multiplication &step : body) {
+      Lanes &weight = weights[step.weight], &input = inputs[step.input];
+      if (!weight)
+        weight = load(emitter, product.weight, weightPoint(channel, taps, step.weight));
+      if (!input)
+        input = load(emitter, product.input, inputPoint(channel, taps, step.input));
+      sums[step.accumulator] = fma(input, weight, sums[step.accumulator]);
+    }
+    const bool fitsL1 = llvm::all_of(axes, [](const Product::Axis &axis) { return axis.taps.is(1); });
+    for (const Index &ahead : prefetches)
+      prefetch(emitter, product.weight,
+               product.weight.offsetOf(weightPoint(channel, taps, Offsets(axes.size() + 1)).at) + ahead,
+               fitsL1);
+  }
+
+  SmallVector<Index> positionOf(const Offsets &row) const {
+    SmallVector<Index> position;
+    for (auto [start, offset] : llvm::zip_equal(origin, row))
+      position.push_back(start + offset);
+    return position;
+  }
+
+  Point sumPoint(size_t accumulator) const {
+    const int64_t output = int64_t(accumulator) % product.outputRegisters;
+    Point point{{product.outputs.start + output * channelsPerRegister()}, lanesAxis(), emitter.width};
+    point.at.append(positionOf(rows[accumulator / product.outputRegisters]));
+    return point;
+  }
+
+  Vectors plusEarlier(const View &sums, Vectors fresh) {
+    for (auto [index, sum] : llvm::enumerate(fresh))
+      sum = sum + load(emitter, sums, sumPoint(index));
+    return fresh;
+  }
+
+  void finish(ArrayRef<Lanes> total) {
+    for (auto [index, row] : llvm::enumerate(rows))
+      product.finish(positionOf(row), total.slice(index * product.outputRegisters, product.outputRegisters));
+  }
+
+  Emitter &emitter;
+  const Product &product;
+  ArrayRef<Product::Axis> axes;
+  /// The register tile's positions. Accumulators are numbered by row, then by output register.
+  SmallVector<Offsets> rows;
+  std::vector<Multiplication> body;
+  // Of the register tile that is being emitted.
+  SmallVector<Index> origin, prefetches;
+};
+
+} // namespace
+
+View Product::makeSums(Emitter &emitter) const {
+  Box box{{outputs.start, outputRegisters * (channelLanes ? emitter.width : 1)}};
+  for (const Axis &axis : axes) {
+    const int64_t perRegister = !channelLanes && &axis == &axes.back() ? emitter.width : 1;
+    box.push_back({0, ir::roundUp(axis.positions.highest(), axis.registers * perRegister)});
+  }
+  return View::inScratch(emitter, box, channelLanes ? 0 : std::ssize(axes));
+}
+
+void Product::emit(Emitter &emitter) const { TileLoops(emitter, *this).emit(); }
+
+} // namespace lamella::codegen

@@ -1,0 +1,180 @@
+#include "codegen/Task.h"
+
+#include "codegen/Moments.h"
+#include "dialect/Window.h"
+
+#include <mlir/Dialect/LLVMIR/LLVMDialect.h>
+
+namespace lamella::codegen {
+
+using namespace mlir;
+
+namespace {
+
+/// Subnormal values cost a hundred cycles each on many CPUs, so `body` runs with them flushed to zero.
+void withoutSubnormals(Emitter &emitter, function_ref<void()> body) {
+  constexpr int32_t kFlushAndMaskExceptions = 0x9FC0; // rounding to nearest, too
+  OpBuilder &builder = emitter.builder();
+  auto slot = [&] {
+    return emitter.create<LLVM::AllocaOp>(emitter.pointer, builder.getI32Type(), emitter.valueOf(1),
+                                          sizeof(int32_t));
+  };
+  auto call = [&](StringRef name, Value address) {
+    emitter.create<LLVM::CallIntrinsicOp>(builder.getStringAttr(name), ValueRange{address});
+  };
+  const Value saved = slot(), wanted = slot();
+  call("llvm.x86.sse.stmxcsr", saved);
+  emitter.create<LLVM::StoreOp>(emitter.create<arith::ConstantIntOp>(kFlushAndMaskExceptions, 32), wanted);
+  call("llvm.x86.sse.ldmxcsr", wanted);
+  body();
+  call("llvm.x86.sse.ldmxcsr", saved);
+}
+
+class StepEmitter {
+public:
+  StepEmitter(Emitter &emitter, ir::KernelOp kernel, ArrayRef<Home> homes, Value closure, Value worker)
+      : emitter(emitter), kernel(kernel), homes(homes) {
+    for (int64_t field = 0; field < kClosureFields; ++field)
+      fields.push_back(pointerAt(closure, field));
+    emitter.scratch =
+        inWorkspace(entry(kScratchOffset) + entry(kScratchStride) * emitter.bounded(worker, 0, kAny));
+    for (auto [index, type] : llvm::enumerate(kernel.getOperandTypes()))
+      buffers.push_back(viewOf(index, type));
+    for (Type type : kernel.getResultTypes())
+      buffers.push_back(viewOf(buffers.size(), type));
+    partials = inWorkspace(entry(kFirstBuffer + std::ssize(buffers)));
+  }
+
+  void emitTile(const Index &task) {
+    Stages stages(emitter);
+    for (BlockArgument argument : kernel.getBody()->getArguments())
+      stages.bind(argument, buffers[argument.getArgNumber()]);
+    const Value root = kernel.root();
+    const int64_t lanes = *kernel.getLanes();
+    const auto [box, spatialTile] = locate(task);
+
+    Reader read;
+    if (kernel.stored()) {
+      const View &result = buffers[kernel.getNumOperands()];
+      stages.produce(root, box, stages.into(result, lanes));
+      if (homes[kernel.getNumOperands()] == Home::Caller)
+        clearSpareLanes(result, box);
+      read = [&](const Point &point) { return load(emitter, result, point); };
+    } else {
+      read = stages.reader(root, box, lanes);
+    }
+    if (kernel.moments())
+      emitTileMoments(emitter, kernel, read, box, spatialTile, partials);
+  }
+
+  void emitMerge(const Index &task) {
+    emitMergedMoments(emitter, kernel, task, partials, buffers[buffers.size() - 2], buffers.back());
+  }
+
+private:
+  static constexpr double kAny = 0x1p48;
+
+  Value pointerAt(Value array, const Index &position) {
+    return emitter.create<LLVM::LoadOp>(emitter.pointer,
+                                        emitter.address(array, emitter.builder().getI64Type(), position));
+  }
+
+  Index entry(int64_t position) {
+    Type i64 = emitter.builder().getI64Type();
+    return emitter.bounded(
+        emitter.create<LLVM::LoadOp>(i64, emitter.address(fields[kStepTable], i64, position)), 0, kAny);
+  }
+
+  Value inWorkspace(const Index &offset) {
+    return emitter.address(fields[kWorkspace], emitter.builder().getI8Type(), offset);
+  }
+
+  View viewOf(size_t index, Type type) {
+    const Index which = entry(kFirstBuffer + int64_t(index));
+    const Home home = homes[index];
+    View view = View::of(home == Home::Workspace
+                             ? inWorkspace(which)
+                             : pointerAt(fields[home == Home::Caller ? kBuffers : kConstants], which),
+                         type);
+    view.hasSlack = home == Home::Workspace || home == Home::Constant;
+    view.isPadded = home == Home::Workspace && view.block % emitter.width == 0;
+    view.isInvariant = home != Home::Caller && index < kernel.getNumOperands();
+    return view;
+  }
+
+  /// A task's box, and its number among the tiles of the spatial axes.
+  std::pair<Box, Index> locate(Index task) {
+    const ir::Shape grid = ir::tileGrid(kernel);
+    SmallVector<int64_t> order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(grid)));
+    // Tasks that follow each other then share a conv's weights.
+    if (!kernel.getBody()->getOps<ir::ConvOp>().empty())
+      std::swap(order[0], order[1]);
+
+    Box box(grid.size());
+    Index spatialTile = 0;
+    int64_t spatialTiles = 1;
+    for (int64_t axis : llvm::reverse(order)) {
+      const Index position = emitter.bounded(emitter.valueOf(task % grid[axis]), 0, double(grid[axis] - 1));
+      const int64_t tile = (*kernel.getTile())[axis];
+      box[axis] = {position * tile, min(extentOf(kernel.root(), axis) - position * tile, tile)};
+      task = floorDiv(task, grid[axis]);
+      if (axis > kChannelAxis)
+        spatialTile = spatialTile + position * std::exchange(spatialTiles, spatialTiles * grid[axis]);
+    }
+    return {box, spatialTile};
+  }
+
+  /// The lanes past the last channel are zero in a caller's blocked array.
+  void clearSpareLanes(const View &result, Box box) {
+    const int64_t axis = result.blockAxis;
+    if (axis == kNoAxis || extentOf(kernel.root(), axis).isMultipleOf(result.block))
+      return;
+    const Index extent = extentOf(kernel.root(), axis);
+    emitter.when(extent <= box[axis].end(), [&] {
+      box[axis] = {extent, result.block - extent % result.block};
+      forEachVector(emitter, box, axis,
+                    [&](const Point &point) { store(emitter, result, point, emitter.splat(0)); });
+    });
+  }
+
+  Emitter &emitter;
+  ir::KernelOp kernel;
+  ArrayRef<Home> homes;
+  SmallVector<Value> fields;
+  std::vector<View> buffers;
+  Value partials;
+};
+
+} // namespace
+
+SmallVector<int64_t, 2> stepsOf(ir::KernelOp kernel) {
+  SmallVector<int64_t, 2> steps{ir::product(ir::tileGrid(kernel))};
+  if (ir::MomentsOp moments = kernel.moments())
+    steps.push_back(ir::countOf(moments.getMean()));
+  return steps;
+}
+
+int64_t emitStep(ModuleOp module, StringRef name, ir::KernelOp kernel, size_t step, ArrayRef<Home> homes) {
+  auto builder = OpBuilder::atBlockEnd(module.getBody());
+  const Type pointer = LLVM::LLVMPointerType::get(builder.getContext()), i64 = builder.getI64Type();
+  auto function = LLVM::LLVMFuncOp::create(
+      builder, builder.getUnknownLoc(), name,
+      LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(builder.getContext()), {pointer, i64, i64, i64}));
+  Block *body = function.addEntryBlock(builder);
+
+  Emitter emitter(module, body, ir::TargetAttr::of(kernel));
+  const auto tasks = double(stepsOf(kernel)[step]);
+  const Index begin = emitter.bounded(body->getArgument(1), 0, tasks),
+              end = emitter.bounded(body->getArgument(2), 0, tasks);
+  withoutSubnormals(emitter, [&] {
+    StepEmitter steps(emitter, kernel, homes, body->getArgument(0), body->getArgument(3));
+    emitter.loop(end - begin, [&](const Index &i) {
+      const Index task = emitter.bounded(emitter.valueOf(begin + i), 0, tasks - 1);
+      step == 0 ? steps.emitTile(task) : steps.emitMerge(task);
+    });
+  });
+  emitter.create<LLVM::ReturnOp>(ValueRange());
+  return emitter.scratchBytes();
+}
+
+} // namespace lamella::codegen

@@ -1,0 +1,60 @@
+// The one loader and the one store. They know layouts, dtypes, broadcasts and tails.
+#pragma once
+
+#include "codegen/Emitter.h"
+
+namespace lamella::codegen {
+
+constexpr int64_t kNoAxis = -1;
+constexpr int64_t kChannelAxis = 1;
+
+/// Where in a tensor the lanes of one vector lie: from `at`, `step` apart along the axis `lanes`. Only the
+/// first `count` matter. With no axis, every lane is the element `at`.
+struct Point {
+  SmallVector<Index, 5> at;
+  int64_t lanes = kNoAxis;
+  Index count = 1;
+  int64_t step = 1;
+
+  Point movedTo(int64_t axis, const Index &coordinate) const;
+};
+
+/// A tensor, or a box of it, in memory. Coordinates are always the whole tensor's.
+struct View {
+  /// A whole tensor, in the layout of its type.
+  static View of(Value base, mlir::Type tensor);
+  /// Room for `box` in the task's scratch, in f32 and contiguous along `lanes`.
+  static View inScratch(Emitter &emitter, const Box &box, int64_t lanes);
+
+  /// In elements from `base`.
+  Index offsetOf(ArrayRef<Index> at) const;
+
+  Value base;
+  mlir::Type dtype;
+  Index offset;
+  /// On the blocked axis, the stride is from one block to the next.
+  SmallVector<Index, 5> strides;
+  int64_t blockAxis = kNoAxis, block = 1;
+  /// Whether a load may run past the tensor's end.
+  bool hasSlack = false;
+  /// Whether the contiguous axis is padded to whole vectors, so that a store may write the lanes past
+  /// `count`. A tensor's parts are therefore always written in ascending order along that axis.
+  bool isPadded = false;
+  /// Whether nothing writes it while the task runs.
+  bool isInvariant = false;
+};
+
+/// Always gives f32. The lanes past the point's count hold anything.
+Lanes load(Emitter &emitter, const View &view, const Point &point);
+void store(Emitter &emitter, const View &view, const Point &point, Lanes values);
+
+/// From scratch, lane `l` takes the element that lies `offsets[l]` elements past the point's first.
+Lanes gather(Emitter &emitter, const View &view, const Point &point, Lanes offsets);
+
+/// Asks for the cache line at `offset` elements from the view's base. It need not exist.
+void prefetch(Emitter &emitter, const View &view, const Index &offset, bool intoL1);
+
+/// Visits each vector of `box` in row-major order.
+void forEachVector(Emitter &emitter, const Box &box, int64_t lanes, function_ref<void(const Point &)> body);
+
+} // namespace lamella::codegen

@@ -1,0 +1,162 @@
+#include "frontend/Compiler.h"
+
+#include "dialect/Kernel.h"
+#include "frontend/Summary.h"
+#include "passes/Passes.h"
+
+#include <llvm/ExecutionEngine/Orc/LLJIT.h>
+#include <llvm/Support/Regex.h>
+#include <llvm/TargetParser/Host.h>
+
+namespace lamella {
+
+using namespace mlir;
+
+namespace {
+
+/// Code for a CPU with more instructions than this one would stop the process.
+LogicalResult checkHostCanRun(ModuleOp module, ir::TargetAttr target) {
+  const llvm::Regex generated("^(avx|s?sse|fma|f16c|bmi|lzcnt|popcnt|movbe|gfni|xop|tbm|egpr|ndd)");
+  SmallVector<StringRef> missing;
+  const llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
+  for (const auto &feature : host)
+    if (!feature.second && generated.match(feature.first()) && target.has(feature.first()))
+      missing.push_back(feature.first());
+  llvm::sort(missing);
+  if (missing.empty())
+    return success();
+  return module.emitError("code for '")
+         << target.getCpu() << "' cannot run on this CPU, which lacks " << llvm::join(missing, ", ");
+}
+
+/// Loads object files into this process.
+class Jit {
+public:
+  explicit Jit(ModuleOp module) : module(module) {}
+
+  LogicalResult load(std::vector<std::unique_ptr<llvm::MemoryBuffer>> objects) {
+    auto created = llvm::orc::LLJITBuilder().setPlatformSetUp(llvm::orc::setUpInactivePlatform).create();
+    if (!created)
+      return report(created.takeError());
+    jit = std::move(*created);
+    for (std::unique_ptr<llvm::MemoryBuffer> &object : objects) {
+      if (llvm::Error error = jit->addObjectFile(std::move(object)))
+        return report(std::move(error));
+    }
+    return success();
+  }
+
+  FailureOr<Program> programFor(const codegen::Function &function) {
+    auto address = jit->lookup(function.symbol);
+    if (!address)
+      return report(address.takeError());
+    return Program{address->toPtr<abi::Entry>(), {},   function.sharedBytes, function.scratchBytes,
+                   function.widestStep,          {jit}};
+  }
+
+private:
+  LogicalResult report(llvm::Error error) {
+    return module.emitError("cannot load the generated code: ") << llvm::toString(std::move(error));
+  }
+
+  ModuleOp module;
+  std::shared_ptr<llvm::orc::LLJIT> jit;
+};
+
+/// Copies a constant's bytes, and repeats them if it is a splat.
+void materialise(ir::ConstantOp constant, std::byte *into) {
+  const ArrayRef<char> bytes = ir::rawData(constant);
+  for (int64_t done = 0; done < ir::storedBytes(constant.getType()); done += std::ssize(bytes))
+    std::memcpy(into + done, bytes.data(), bytes.size());
+}
+
+/// One block of memory with room for each of `tensors`, in order, so that a call streams through it.
+std::vector<std::byte *> allocateAll(ValueRange tensors, Program &owner) {
+  std::vector<int64_t> offsets;
+  int64_t total = 0;
+  for (Value tensor : tensors)
+    offsets.push_back(
+        std::exchange(total, total + ir::roundUp(ir::storedBytes(tensor.getType()), abi::kAlignment)));
+  const std::shared_ptr<std::byte> block = allocate(total);
+  owner.owners.push_back(block);
+  std::vector<std::byte *> places;
+  places.reserve(offsets.size());
+  for (int64_t offset : offsets)
+    places.push_back(block.get() + offset);
+  return places;
+}
+
+/// Runs `@prepare` once, straight from the module's blobs into `results`.
+void prepareConstants(Program prepare, const codegen::Function &function, std::span<void *const> results,
+                      int threads) {
+  for (Value tensor : function.constants) {
+    auto constant = tensor.getDefiningOp<ir::ConstantOp>();
+    if (std::ssize(ir::rawData(constant)) == ir::storedBytes(tensor.getType())) {
+      prepare.constants.push_back(ir::rawData(constant).data());
+      continue;
+    }
+    std::byte *expanded = allocateAll(tensor, prepare).front();
+    materialise(constant, expanded);
+    prepare.constants.push_back(expanded);
+  }
+  Executable(std::move(prepare), threads).run(results);
+}
+
+} // namespace
+
+void loadDialects(MLIRContext &context) {
+  context.loadDialect<ir::LamellaDialect>();
+  codegen::loadDialects(context);
+}
+
+FailureOr<Planned> planModule(ModuleOp module, const CompilerOptions &options) {
+  PassManager manager(module.getContext());
+  passes::buildPipeline(manager, {options.cpu, options.threads, options.algorithm});
+  if (failed(manager.run(module)))
+    return failure();
+  auto main = module.lookupSymbol<func::FuncOp>(ir::kMainName);
+  codegen::Loops loops = codegen::generateLoops(main);
+  PlanSummary summary = summarise(main, loops.function);
+  return Planned{module, std::move(summary), std::move(loops)};
+}
+
+FailureOr<Program> loadModule(const Planned &planned, int threads) {
+  ModuleOp module = planned.module;
+  const ir::TargetAttr target = ir::TargetAttr::of(module);
+  if (failed(checkHostCanRun(module, target)))
+    return failure();
+  auto prepareOp = module.lookupSymbol<func::FuncOp>(ir::kPrepareName);
+  const codegen::Loops &main = planned.main;
+  const codegen::Loops prepare = prepareOp ? codegen::generateLoops(prepareOp) : codegen::Loops();
+  SmallVector<ModuleOp> parts;
+  for (const OwningOpRef<ModuleOp> &part :
+       llvm::concat<const OwningOpRef<ModuleOp>>(main.parts, prepare.parts))
+    parts.push_back(*part);
+
+  auto objects = codegen::compileToObjects(parts, target);
+  Jit jit(module);
+  if (failed(objects) || failed(jit.load(std::move(*objects))))
+    return failure();
+  FailureOr<Program> program = jit.programFor(main.function);
+  if (failed(program))
+    return failure();
+
+  std::vector<void *> prepared(prepareOp ? prepareOp.getNumResults() : 0);
+  const std::vector<std::byte *> places = allocateAll(main.function.constants, *program);
+  for (auto [tensor, place] : llvm::zip_equal(main.function.constants, places)) {
+    program->constants.push_back(place);
+    if (auto constant = tensor.getDefiningOp<ir::ConstantOp>())
+      materialise(constant, place);
+    else
+      prepared[tensor.getDefiningOp<ir::PreparedOp>().getIndex()] = place;
+  }
+  if (prepareOp) {
+    FailureOr<Program> once = jit.programFor(prepare.function);
+    if (failed(once))
+      return failure();
+    prepareConstants(std::move(*once), prepare.function, prepared, threads);
+  }
+  return program;
+}
+
+} // namespace lamella

@@ -1,0 +1,120 @@
+#include "frontend/Summary.h"
+
+#include "codegen/Task.h"
+#include "dialect/Window.h"
+#include "passes/Place.h"
+
+#include <llvm/ADT/SetVector.h>
+
+#include <numeric>
+
+namespace lamella {
+
+using namespace mlir;
+
+namespace {
+
+std::string joined(ArrayRef<int64_t> extents) {
+  return llvm::join(llvm::map_range(extents, [](int64_t extent) { return std::to_string(extent); }), "x");
+}
+
+std::string algorithmOf(ir::ConvOp conv) {
+  const ArrayRef<int64_t> outputs = conv->getAttrOfType<ir::ScheduleAttr>(ir::kScheduleAttr).getWinograd();
+  if (outputs.empty())
+    return "direct";
+  const SmallVector<int64_t> taps =
+      llvm::map_to_vector(ir::ConvGeometry(conv).axes, [](const ir::ConvAxis &axis) { return axis.taps; });
+  return "winograd F(" + joined(outputs) + ", " + joined(taps) + ")";
+}
+
+std::string algorithmOf(ir::KernelOp kernel) {
+  const SmallVector<std::string> convs = llvm::map_to_vector(
+      kernel.getBody()->getOps<ir::ConvOp>(), [](ir::ConvOp conv) { return algorithmOf(conv); });
+  if (!convs.empty())
+    return llvm::join(convs, ", ");
+  const bool reduces = llvm::any_of(*kernel.getBody(), [](Operation &op) {
+    return isa<ir::ReduceOp, ir::SoftmaxOp, ir::LayerNormOp, ir::MomentsOp>(op);
+  });
+  return reduces ? "reduction" : "stencil";
+}
+
+double flopsOf(ir::ConvOp conv) {
+  const ir::ConvGeometry geometry(conv);
+  double flops = 2 * double(ir::countOf(conv)) * double(geometry.inputs);
+  for (const ir::ConvAxis &axis : geometry.axes)
+    flops *= double(std::reduce(axis.counts.begin(), axis.counts.end())) / double(axis.phases());
+  return flops;
+}
+
+std::string dtypeNameOf(Type dtype) {
+  if (auto integer = dyn_cast<IntegerType>(dtype))
+    return integer.getWidth() == 1 ? "bool"
+                                   : (integer.isUnsigned() ? "u" : "s") + std::to_string(integer.getWidth());
+  return dtype.isF32()                ? "f32"
+         : dtype.isF16()              ? "f16"
+         : dtype.isBF16()             ? "bf16"
+         : isa<Float8E5M2Type>(dtype) ? "f8_e5m2"
+                                      : "f8_e4m3";
+}
+
+/// The kernel's own nodes, and those of the reshapes beside it, which have no kernel.
+std::vector<std::string> nodesOf(ir::KernelOp kernel) {
+  llvm::SetVector<StringRef> names;
+  for (Value input : kernel.getInputs())
+    for (; input.getDefiningOp<ir::ReshapeOp>() && !ir::storageOf(input).getDefiningOp<ir::KernelOp>();
+         input = input.getDefiningOp()->getOperand(0))
+      names.insert_range(ir::nodeNames(input.getLoc()));
+  names.insert_range(ir::nodeNames(kernel.getLoc()));
+  SmallVector<Operation *> readers(kernel->getUsers());
+  while (!readers.empty()) {
+    if (auto reshape = dyn_cast<ir::ReshapeOp>(readers.pop_back_val())) {
+      names.insert_range(ir::nodeNames(reshape.getLoc()));
+      llvm::append_range(readers, reshape->getUsers());
+    }
+  }
+  return {names.begin(), names.end()};
+}
+
+KernelSummary summarise(ir::KernelOp kernel, const DenseMap<Operation *, int64_t> &numbers) {
+  const Value root = kernel.root();
+  const SmallVector<int64_t, 2> steps = codegen::stepsOf(kernel);
+  KernelSummary summary{.nodes = nodesOf(kernel),
+                        .layout = ir::LayoutAttr::of(root.getType()).tag(),
+                        .dtype = dtypeNameOf(ir::dtypeOf(root)),
+                        .algorithm = algorithmOf(kernel),
+                        .reason = kernel.getReason().value_or("").str(),
+                        .shape = ir::shapeOf(root),
+                        .tile = *kernel.getTile(),
+                        .tasks = steps.front(),
+                        .steps = std::ssize(steps)};
+  for (ir::ReorderOp reorder : kernel.getBody()->getOps<ir::ReorderOp>())
+    summary.reorders += reorder.getLanes() ? 1 : 0;
+  for (ir::ConvOp conv : kernel.getBody()->getOps<ir::ConvOp>())
+    summary.flops += flopsOf(conv);
+  for (Value tensor : llvm::concat<Value>(kernel.getOperands(), kernel.getResults()))
+    summary.bytes += double(ir::storedBytes(tensor.getType()));
+  for (Value input : kernel.getInputs())
+    if (auto found = numbers.find(ir::storageOf(input).getDefiningOp());
+        found != numbers.end() && !llvm::is_contained(summary.producers, found->second))
+      summary.producers.push_back(found->second);
+  return summary;
+}
+
+} // namespace
+
+PlanSummary summarise(func::FuncOp function, const codegen::Function &code) {
+  PlanSummary plan{.cpu = ir::TargetAttr::of(function).getCpu().str(),
+                   .sharedBytes = code.sharedBytes,
+                   .scratchBytes = code.scratchBytes,
+                   .liveBytes = passes::liveBytes(function)};
+  for (Value constant : code.constants)
+    plan.constantBytes += ir::storedBytes(constant.getType());
+  DenseMap<Operation *, int64_t> numbers;
+  for (ir::KernelOp kernel : function.getOps<ir::KernelOp>()) {
+    plan.kernels.push_back(summarise(kernel, numbers));
+    numbers[kernel] = std::ssize(plan.kernels) - 1;
+  }
+  return plan;
+}
+
+} // namespace lamella

@@ -1,0 +1,248 @@
+// A heavy op (a conv, a filter or a reduction) takes the elementwise ops after it as its epilogue, as far as
+// they lead to a single tensor. The light ops that remain (maps, views, concats and pads) are copied into
+// each kernel that reads them, unless storing their result is cheaper.
+#include "passes/fuse/Fuse.h"
+
+#include "dialect/Window.h"
+#include "passes/Passes.h"
+
+#include <llvm/ADT/SetVector.h>
+
+#include <deque>
+
+namespace lamella::passes {
+
+#define GEN_PASS_DEF_FUSE
+#include "passes/Passes.h.inc"
+
+using namespace mlir;
+
+namespace {
+
+/// Bounds the time that one kernel takes to compile, and the depth to which its generator recurses.
+constexpr size_t kMostOps = 96;
+/// A map is cheap beside a trip through memory, but not when this many kernels each repeat it.
+constexpr size_t kMostRepeats = 3;
+
+bool isHeavy(Operation *op) {
+  return isa<ir::ConvOp, ir::TapsOp, ir::ReduceOp, ir::SoftmaxOp, ir::LayerNormOp>(op);
+}
+bool isLight(Operation *op) {
+  return ir::isElementwise(op) || ir::isView(op) || isa<ir::ConcatOp, ir::PadOp>(op);
+}
+
+/// A strided conv with one tap reads only every s-th input. As a slice, the others are not even loaded.
+void sliceOutStrides(ir::ConvOp conv) {
+  if (conv.getPhases())
+    return;
+  OpBuilder builder(conv);
+  SmallVector<int64_t> strides(conv.getStride());
+  for (auto [index, stride] : llvm::enumerate(strides)) {
+    if (stride == 1 || conv.kernelShape()[index] != 1 || conv.getBefore()[index] != 0 ||
+        conv.getAfter()[index] != 0)
+      continue;
+    const auto axis = int64_t(index) + 2;
+    conv.getInputMutable().assign(ir::build<ir::SliceOp>(builder, conv.getLoc(), ir::dtypeOf(conv.getInput()),
+                                                         conv.getInput(), axis, 0, ir::shapeOf(conv)[axis],
+                                                         stride));
+    stride = 1;
+  }
+  conv.setStride(strides);
+}
+
+class Fuser {
+public:
+  explicit Fuser(func::FuncOp function) {
+    const DenseSet<Operation *> constants = constantOps(function);
+    for (Operation &op : function.front().without_terminator())
+      if (!constants.contains(&op) && !isa<ir::ReshapeOp, ir::KernelOp>(op))
+        pending.push_back(&op);
+  }
+
+  LogicalResult run() {
+    for (Operation *op : pending)
+      if (!isHeavy(op) && !isLight(op) && !isa<ir::MomentsOp>(op))
+        return op->emitOpError("has no generator; run --lamella-deconv-to-conv and --lamella-expand first");
+    // From the back, so that a sum of two convs goes to the later one, which finds the other ready.
+    for (Operation *op : llvm::reverse(pending))
+      if (isHeavy(op))
+        groupHeavy(op);
+    for (Operation *op : llvm::reverse(pending))
+      if (!homes.contains(op))
+        isLight(op) ? groupLight(op) : startGroup({op});
+    for (Operation *op : pending)
+      if (auto moments = dyn_cast<ir::MomentsOp>(op))
+        moveIntoProducer(moments);
+    emitKernels();
+    return success();
+  }
+
+private:
+  struct Group {
+    SmallVector<Operation *> ops;
+    /// The op whose result is stored, or else the moments.
+    Operation *root;
+    ir::MomentsOp moments;
+  };
+
+  void join(Operation *op, Group *group) {
+    group->ops.push_back(op);
+    homes[op].insert(group);
+  }
+
+  void startGroup(ArrayRef<Operation *> ops) {
+    Group &group = groups.emplace_back(Group{{}, ops.back(), {}});
+    for (Operation *op : ops)
+      join(op, &group);
+  }
+
+  void groupHeavy(Operation *heavy) {
+    // The filters of one resample or pool, an axis each, always run together.
+    if (isa<ir::TapsOp>(heavy) && heavy->hasOneUse() && isa<ir::TapsOp>(*heavy->user_begin()))
+      if (Group *next = homes[*heavy->user_begin()].front(); llvm::count_if(next->ops, isHeavy) < 6)
+        return join(heavy, next);
+
+    SmallVector<Operation *> reached{heavy};
+    for (size_t next = 0; next < reached.size() && reached.size() < kMostOps / 2; ++next)
+      for (Operation *user : reached[next]->getUsers())
+        if (ir::isElementwise(user) && !homes.contains(user) && !llvm::is_contained(reached, user) &&
+            ir::shapeOf(user->getResult(0)) == ir::shapeOf(heavy->getResult(0)))
+          reached.push_back(user);
+    llvm::sort(reached, [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+
+    // The longest run of them that only its last op leaves.
+    ArrayRef<Operation *> run = reached;
+    auto staysInside = [&](Operation *op) {
+      return llvm::all_of(op->getUsers(), [&](Operation *user) { return llvm::is_contained(run, user); });
+    };
+    while (!llvm::all_of(run.drop_back(), staysInside))
+      run = run.drop_back();
+    startGroup(run);
+  }
+
+  /// Whether `use` reads other positions than its own, or some more than once.
+  static bool moves(OpOperand &use) {
+    Operation *user = use.getOwner();
+    return ir::isView(user) ||
+           (ir::isElementwise(user) && ir::shapeOf(use.get()) != ir::shapeOf(user->getResult(0)));
+  }
+
+  void groupLight(Operation *op) {
+    const Value result = op->getResult(0);
+    llvm::SmallSetVector<Group *, 4> readers;
+    bool mustStore = false, isMoved = false, isRepeated = false;
+    for (OpOperand &use : result.getUses()) {
+      Operation *user = use.getOwner();
+      if (!homes.contains(user) || (isa<ir::ConvOp>(user) && use.getOperandNumber() > 0)) {
+        mustStore = true;
+        continue;
+      }
+      readers.insert_range(homes[user]);
+      isMoved |= moves(use) || moved.contains(user);
+      isRepeated |=
+          repeated.contains(user) || (moves(use) && ir::countOf(user->getResult(0)) > ir::countOf(result));
+    }
+    const auto largeInputs = llvm::count_if(
+        op->getOperands(), [&](Value input) { return ir::countOf(input) == ir::countOf(result); });
+    const size_t mostReaders = !ir::isElementwise(op) ? SIZE_MAX : largeInputs > 1 ? 1 : kMostRepeats;
+    if (mustStore || readers.size() > mostReaders || (isRepeated && !ir::isView(op)) ||
+        (isMoved && ir::isStage(op)) ||
+        llvm::any_of(readers, [](Group *group) { return group->ops.size() >= kMostOps; }))
+      return startGroup({op});
+
+    for (Group *group : readers)
+      join(op, group);
+    if (isMoved)
+      moved.insert(op);
+    if (isRepeated)
+      repeated.insert(op);
+  }
+
+  /// The kernel that stores a tensor takes its moments too, tile by tile.
+  void moveIntoProducer(ir::MomentsOp moments) {
+    Group *own = homes[moments].front();
+    Operation *producer = moments.getInput().getDefiningOp();
+    if (!homes.contains(producer))
+      return;
+    Group *group = homes[producer].front();
+    if (group->root != producer || group->moments || isa<ir::MomentsOp>(producer))
+      return;
+    group->moments = moments;
+    group->ops.push_back(moments);
+    own->ops.clear();
+  }
+
+  void emitKernels() {
+    SmallVector<std::pair<Value, Value>> replacements;
+    for (Group &group : groups)
+      llvm::sort(group.ops, [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+    for (Group &group : groups) {
+      if (group.ops.empty())
+        continue;
+      SmallVector<Value> results(group.root->getResults());
+      if (group.moments)
+        llvm::append_range(results, group.moments->getResults());
+      OpBuilder builder(group.root);
+      for (auto [before, after] :
+           llvm::zip_equal(results, buildKernel(builder, group.ops, results).getResults()))
+        replacements.emplace_back(before, after);
+    }
+    for (auto [before, after] : replacements)
+      before.replaceAllUsesWith(after);
+    for (Operation *op : llvm::reverse(pending))
+      op->erase();
+  }
+
+  SmallVector<Operation *> pending;
+  std::deque<Group> groups;
+  DenseMap<Operation *, llvm::SmallSetVector<Group *, 2>> homes;
+  /// Light ops that are read through a view, and those that are read through a broadcast.
+  DenseSet<Operation *> moved, repeated;
+};
+
+void eraseUnused(func::FuncOp function) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(function.front())))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+}
+
+struct FusePass : impl::FuseBase<FusePass> {
+  void runOnOperation() override {
+    for (func::FuncOp function : getOperation().getOps<func::FuncOp>())
+      if (failed(fuse(function)))
+        return signalPassFailure();
+  }
+};
+
+} // namespace
+
+DenseSet<Operation *> constantOps(func::FuncOp function) {
+  DenseSet<Operation *> constants;
+  const bool runsOnce = function.getName() == ir::kPrepareName;
+  for (Operation &op : function.front().without_terminator()) {
+    const bool computes = op.getNumOperands() > 0 && !isa<ir::ReshapeOp>(op);
+    const bool isResult =
+        isa<ir::ReorderOp>(op) && llvm::any_of(op.getUsers(), llvm::IsaPred<func::ReturnOp>);
+    if (!isa<ir::KernelOp>(op) && !(runsOnce && computes) && !isResult &&
+        llvm::all_of(op.getOperands(),
+                     [&](Value input) { return constants.contains(input.getDefiningOp()); }))
+      constants.insert(&op);
+  }
+  return constants;
+}
+
+LogicalResult fuse(func::FuncOp function) {
+  if (!function.getBody().hasOneBlock())
+    return function.emitOpError("expected a body of one block");
+  for (ir::ConvOp conv : function.getOps<ir::ConvOp>())
+    sliceOutStrides(conv);
+  prepareBoundaries(function);
+  eraseUnused(function);
+  if (failed(Fuser(function).run()))
+    return failure();
+  eraseUnused(function);
+  protectOverwrittenInputs(function);
+  return success();
+}
+
+} // namespace lamella::passes

@@ -1,0 +1,293 @@
+#include "passes/plan/ConvCost.h"
+
+#include <numeric>
+#include <set>
+
+namespace lamella::passes {
+
+using namespace mlir;
+using ir::ceilDiv;
+using ir::roundUp;
+
+namespace {
+
+/// Winograd may make the rounding error this many times a direct conv's, by `WinogradAxis::errorGrowth`.
+constexpr double kMostErrorGrowth = 30;
+/// More rows than this in a register tile gain nothing, and only lengthen the code.
+constexpr int64_t kMostRows = 14;
+/// Entering a register tile's loops, and leaving them.
+constexpr double kTileOverhead = 16;
+
+/// The smallest step that covers `length` in as few steps as `most` does.
+int64_t evenly(int64_t length, int64_t most) {
+  return ceilDiv(length, ceilDiv(length, std::max<int64_t>(most, 1)));
+}
+
+double volume(ArrayRef<int64_t> extents) { return double(ir::product(extents)); }
+
+} // namespace
+
+ConvCost::ConvCost(ir::ConvOp conv, const Machine &machine, ir::Algorithm allowed)
+    : conv(conv), geometry(conv), algorithms(1), machine(machine), allowed(allowed) {
+  Extents outputs;
+  if (allowed != ir::Algorithm::direct && canUseChannelLanes() && !geometry.isDepthwise() &&
+      geometry.axes.size() <= 3)
+    listWinograd(outputs);
+}
+
+void ConvCost::listWinograd(Extents &outputs) {
+  if (outputs.size() < geometry.axes.size()) {
+    for (int64_t count : {1, 2, 3, 4, 5, 6}) {
+      outputs.push_back(count);
+      listWinograd(outputs);
+      outputs.pop_back();
+    }
+    return;
+  }
+  // Tiles of 3 and 5 pay only where they fit a short axis better.
+  for (auto [index, count] : llvm::enumerate(outputs)) {
+    const int64_t positions = ceilDiv(ir::shapeOf(conv)[index + 2], geometry.axes[index].phases());
+    const bool fitsBetter =
+        roundUp(positions, count) * 10 <= roundUp(positions, count + 1) * 9 || positions < 16;
+    if (count > std::max<int64_t>(positions, 2) || (outputs.size() > 1 && count == 3 && !fitsBetter))
+      return;
+  }
+  if (!ir::canUseWinograd(geometry, outputs))
+    return;
+
+  Algorithm algorithm{outputs};
+  double growth = 1;
+  const SmallVector<ir::WinogradAxis> axes = ir::winogradAxes(geometry, outputs);
+  for (const ir::WinogradAxis &axis : llvm::reverse(axes)) {
+    growth *= axis.errorGrowth();
+    const auto points = double(axis.points()), window = double(axis.window());
+    algorithm.inputInstructions = algorithm.inputInstructions * window +
+                                  algorithm.points * double(ir::Combination(axis.input).instructions());
+    algorithm.outputInstructions = algorithm.outputInstructions * points +
+                                   algorithm.outputs * double(ir::Combination(axis.output).instructions());
+    algorithm.points *= points;
+    algorithm.window *= window;
+    algorithm.outputs *= double(axis.outputs());
+  }
+  constexpr double kMostPoints = 256;
+  if (growth <= kMostErrorGrowth && algorithm.points <= kMostPoints)
+    algorithms.push_back(algorithm);
+}
+
+bool ConvCost::canUseChannelLanes() const {
+  return geometry.groups == 1 || geometry.isDepthwise() || geometry.outputs % machine.width == 0;
+}
+
+SmallVector<size_t> ConvCost::choices(int64_t lanes) const {
+  const size_t first = allowed == ir::Algorithm::winograd && hasWinograd() ? 1 : 0;
+  const size_t last = lanes != 1 ? 1 : canUseChannelLanes() ? algorithms.size() : 0;
+  return llvm::to_vector(llvm::seq(first, std::max(first, last)));
+}
+
+int64_t ConvCost::granule(const Algorithm &algorithm, int64_t axis) const {
+  if (axis < 2)
+    return 1;
+  const ir::ConvAxis &along = geometry.axes[axis - 2];
+  const int64_t outputs = algorithm.winograd.empty() ? 1 : algorithm.winograd[axis - 2];
+  return along.phases() * (outputs == 1 ? 1 : outputs * along.dilation);
+}
+
+int64_t ConvCost::chunk(const Algorithm &algorithm, int64_t lanes) const {
+  int64_t taps = 1;
+  for (const ir::ConvAxis &axis : geometry.axes)
+    taps *= axis.taps;
+  // Winograd's terms are larger than their sum, so they restart early for accuracy. With positions in the
+  // lanes, a chunk's inputs must stay in L1 from one tap to the next. Otherwise its weights must stay in
+  // cache.
+  const int64_t most = !algorithm.winograd.empty() ? 64
+                       : taps == 1                 ? 128
+                       : lanes != 1                ? 16
+                                                   : std::max<int64_t>(16, 1152 / taps);
+  const int64_t even = evenly(geometry.inputs, most);
+  return even == geometry.inputs ? even : roundUp(even, 2);
+}
+
+int64_t ConvCost::unrolledAxis(const Algorithm &algorithm, int64_t lanes) const {
+  const int64_t index = std::ssize(geometry.axes) - (lanes == 1 ? 1 : 2);
+  if (!algorithm.winograd.empty() || index < 0 || (lanes == 1 && !geometry.isDepthwise()))
+    return 0;
+  const ir::ConvAxis &axis = geometry.axes[index];
+  const bool fits = geometry.outputs * axis.counts.front() <= machine.registers / 2 + 1;
+  return fits && axis.counts.front() > 1 && llvm::all_equal(axis.counts) ? index + 2 : 0;
+}
+
+SmallVector<int64_t> ConvCost::outputRegisterChoices(int64_t channels, int64_t lanes) const {
+  if (geometry.isDepthwise())
+    return {1};
+  const int64_t perRegister = lanes == 1 ? machine.width : 1, all = geometry.groups * geometry.outputs;
+  SmallVector<int64_t> counts;
+  for (int64_t count = 1;
+       count <= std::min<int64_t>(ceilDiv(std::min(channels, geometry.outputs), perRegister), 6); ++count) {
+    // A block of packed weights may straddle neither two tasks nor two groups.
+    const int64_t block = count * perRegister;
+    if (lanes != 1 || ((channels >= all || channels % block == 0) &&
+                       (geometry.groups == 1 || geometry.outputs % block == 0)))
+      counts.push_back(count);
+  }
+  return counts.empty() ? SmallVector<int64_t>{1} : counts;
+}
+
+// Whichever runs out first bounds a loop body. The last term prefers, among equals, the tile that loads
+// least.
+double ConvCost::stepCycles(double multiplications, double loads, double streamedVectors) const {
+  return std::max({multiplications / machine.fmas, loads / Machine::kLoads, Machine::kLatency,
+                   (multiplications + loads + 2) / Machine::kInstructions,
+                   streamedVectors * machine.vectorBytes() / Machine::kFromL2}) +
+         0.05 * loads;
+}
+
+void ConvCost::estimateDirect(const Extents &positions, int64_t lanes, Estimate &estimate) const {
+  const size_t rank = positions.size(), last = rank > 2 ? rank - 1 : 0;
+  const int64_t unrolled = unrolledAxis(algorithms.front(), lanes),
+                chunkSize = chunk(algorithms.front(), lanes);
+  const int64_t unrolledTaps = unrolled == 0 ? 1 : geometry.axes[unrolled - 2].counts.front();
+  double taps = 1; // over all phases
+  for (const ir::ConvAxis &axis : geometry.axes)
+    taps *= double(std::reduce(axis.counts.begin(), axis.counts.end()));
+  const auto phases = double(geometry.phases());
+
+  // In vectors, with dense axes merged into the last as the generator merges them.
+  Extents rows = positions;
+  rows[1] = 1;
+  if (lanes != 1)
+    rows[last] = ceilDiv(rows[last], machine.width);
+  for (size_t axis = last; lanes == 1 && axis >= 2 && geometry.axes[axis - 2].isDense(); --axis)
+    if (axis == 2 || geometry.axes[axis - 3].isDense())
+      rows[last] *= std::exchange(rows[axis == 2 ? 0 : axis - 1], 1);
+
+  const bool depthwise = lanes == 1 && geometry.isDepthwise();
+  const int64_t perGroup = depthwise ? positions[1] : std::min(positions[1], geometry.outputs);
+  estimate.productCycles = INFINITY;
+  for (int64_t outputs : outputRegisterChoices(positions[1], lanes)) {
+    const int64_t most = std::min(kMostRows, (machine.registers - outputs * unrolledTaps - 1) / outputs);
+    Extents tile(rank, 1);
+    const size_t first = unrolled != 0 ? unrolled : last,
+                 second = first == last ? (rank > 3 ? rank - 2 : 0) : last;
+    tile[first] = evenly(rows[first], most);
+    if (second != first)
+      tile[second] = evenly(rows[second], most / tile[first]);
+
+    const double count = volume(tile), weights = double(outputs * unrolledTaps);
+    double inputs = count;
+    if (unrolled != 0) {
+      const ir::ConvAxis &axis = geometry.axes[unrolled - 2];
+      inputs *= double(std::min(axis.window(tile[first]), tile[first] * unrolledTaps)) / double(tile[first]);
+    }
+    // A vector of positions straddles two cache lines, and under a stride takes several loads and shuffles.
+    const double perInput =
+        lanes == 1 ? 1 : double(geometry.axes.back().stride) * (geometry.axes.back().isDense() ? 1 : 2);
+    const bool streams =
+        double(chunkSize) * taps / phases * double(outputs) * machine.vectorBytes() > 0.75 * machine.l1;
+    const double step = stepCycles(count * weights, inputs * perInput + weights,
+                                   lanes != 1 ? inputs
+                                   : streams  ? weights
+                                              : 0);
+    double tiles = double(ceilDiv(positions[1], perGroup) *
+                          ceilDiv(perGroup, outputs * (lanes == 1 ? machine.width : 1)));
+    for (auto [length, size] : llvm::zip_equal(rows, tile))
+      tiles *= double(ceilDiv(length, size));
+    const double restarts = phases * double(ceilDiv(geometry.inputs, chunkSize));
+    const double cycles = tiles * (taps / double(unrolledTaps) * double(geometry.inputs) * step +
+                                   restarts * (kTileOverhead + count * double(outputs)));
+    if (cycles < estimate.productCycles) {
+      estimate.productCycles = cycles;
+      estimate.registers = tile;
+      estimate.registers[1] = outputs;
+    }
+  }
+  estimate.weightBytes = double(positions[1] * geometry.inputs) * taps * sizeof(float);
+  if (lanes != 1 && geometry.axes.back().phases() > 1)
+    estimate.otherCycles = volume(rows) * double(positions[1]) * phases *
+                           double(std::min<int64_t>(2 + geometry.axes.back().phases(), 24));
+}
+
+void ConvCost::estimateWinograd(const Algorithm &algorithm, const Extents &positions,
+                                Estimate &estimate) const {
+  // The product runs over `rows` separate rows of `length` tiles each.
+  auto rows = double(positions[0]), inputRows = rows, taps = 1.0, windows = 1.0;
+  int64_t length = 1;
+  bool isFlat = true;
+  for (auto [index, axis, outputs] : llvm::enumerate(geometry.axes, algorithm.winograd)) {
+    const int64_t count = positions[index + 2];
+    if (outputs == 1 && !axis.isDense()) {
+      rows *= double(length * count);
+      inputRows *= double(std::exchange(length, 1) * axis.window(count));
+      taps *= double(axis.taps);
+      isFlat = false;
+    } else {
+      length *= count / outputs;
+    }
+    windows *= double(index + 1 < geometry.axes.size()
+                          ? axis.phases()
+                          : std::ssize(std::set(axis.offsets.begin(), axis.offsets.end())));
+  }
+  if (isFlat) {
+    length *= positions[0];
+    rows = inputRows = 1;
+  }
+
+  const auto phases = double(geometry.phases()),
+             restarts = double(ceilDiv(geometry.inputs, chunk(algorithm, 1)));
+  const int64_t vectors = ceilDiv(positions[1], machine.width);
+  estimate.productCycles = INFINITY;
+  for (int64_t outputs : outputRegisterChoices(positions[1], 1)) {
+    const int64_t count = evenly(length, std::min(kMostRows, (machine.registers - outputs - 1) / outputs));
+    const auto accumulators = double(count * outputs);
+    const double step =
+        stepCycles(accumulators, double(count + outputs), length > count ? 0 : double(outputs));
+    const double cycles = phases * algorithm.points * rows *
+                          double(ceilDiv(length, count) * ceilDiv(vectors, outputs)) *
+                          (taps * double(geometry.inputs) * step + restarts * (kTileOverhead + accumulators));
+    if (cycles < estimate.productCycles) {
+      estimate.productCycles = cycles;
+      estimate.registers.assign(positions.size(), 1);
+      estimate.registers[1] = outputs;
+      estimate.registers.back() = count;
+    }
+  }
+
+  const auto inputVectors = double(ceilDiv(geometry.inputs, machine.width));
+  const auto groups = double(ceilDiv(positions[1], geometry.outputs));
+  const double perVector = machine.vectorBytes() / Machine::kFromL2;
+  estimate.otherCycles = groups * windows * inputRows * double(length) * inputVectors *
+                             (machine.cyclesFor(algorithm.inputInstructions) + 0.5 * algorithm.window +
+                              1.5 * perVector * algorithm.points) +
+                         phases * rows * double(length * vectors) *
+                             (machine.cyclesFor(algorithm.outputInstructions) + perVector * algorithm.points +
+                              algorithm.outputs);
+  estimate.scratchBytes = algorithm.points * double(length) * machine.vectorBytes() *
+                          (inputRows * inputVectors + rows * double(estimate.registers[1]));
+  estimate.weightBytes =
+      phases * algorithm.points * taps * double(vectors * geometry.inputs) * machine.vectorBytes();
+}
+
+ConvCost::Estimate ConvCost::estimate(const Algorithm &algorithm, const Extents &box, int64_t lanes) const {
+  Estimate estimate;
+  Extents positions = box;
+  estimate.window = box;
+  if (!geometry.isDepthwise())
+    estimate.window[1] = ceilDiv(box[1], geometry.outputs) * geometry.inputs;
+  for (auto [index, axis] : llvm::enumerate(geometry.axes)) {
+    positions[index + 2] = roundUp(box[index + 2], granule(algorithm, int64_t(index) + 2)) / axis.phases();
+    estimate.window[index + 2] = axis.window(positions[index + 2]);
+  }
+  algorithm.winograd.empty() ? estimateDirect(positions, lanes, estimate)
+                             : estimateWinograd(algorithm, positions, estimate);
+  return estimate;
+}
+
+ir::ScheduleAttr ConvCost::schedule(const Algorithm &algorithm, const Extents &box, int64_t lanes) const {
+  const Estimate chosen = estimate(algorithm, box, lanes);
+  MLIRContext *context = conv->getContext();
+  const bool prefetch = lanes == 1 && !geometry.isDepthwise() && chosen.weightBytes > 2 * machine.l1;
+  return ir::ScheduleAttr::get(context, DenseI64ArrayAttr::get(context, chosen.registers),
+                               chunk(algorithm, lanes), unrolledAxis(algorithm, lanes),
+                               DenseI64ArrayAttr::get(context, algorithm.winograd), prefetch);
+}
+
+} // namespace lamella::passes

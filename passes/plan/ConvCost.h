@@ -1,0 +1,57 @@
+// What one task's share of a conv costs, by each algorithm.
+#pragma once
+
+#include "dialect/Winograd.h"
+#include "passes/plan/Machine.h"
+
+namespace lamella::passes {
+
+class ConvCost {
+public:
+  struct Algorithm {
+    /// Outputs per tile on each spatial axis; empty for the direct algorithm.
+    Extents winograd;
+    // For one tile of one vector of channels.
+    double points = 1, window = 1, outputs = 1, inputInstructions = 0, outputInstructions = 0;
+  };
+
+  struct Estimate {
+    double productCycles = 0, otherCycles = 0;
+    double scratchBytes = 0, weightBytes = 0;
+    Extents window, registers;
+  };
+
+  /// `allowed` is what the conv asks for, or else what the user does.
+  ConvCost(ir::ConvOp conv, const Machine &machine, ir::Algorithm allowed);
+
+  /// Groups whose outputs do not fill whole vectors leave only the spatial axis for the lanes.
+  bool canUseChannelLanes() const;
+  bool hasWinograd() const { return !algorithms.back().winograd.empty(); }
+  /// The positions in `algorithms` that may run with these lanes.
+  llvm::SmallVector<size_t> choices(int64_t lanes) const;
+
+  /// The multiple that a tile of the result wastes nothing at.
+  int64_t granule(const Algorithm &algorithm, int64_t axis) const;
+  Estimate estimate(const Algorithm &algorithm, const Extents &box, int64_t lanes) const;
+  ir::ScheduleAttr schedule(const Algorithm &algorithm, const Extents &box, int64_t lanes) const;
+
+  ir::ConvOp conv;
+  const ir::ConvGeometry geometry;
+  std::vector<Algorithm> algorithms;
+
+private:
+  void listWinograd(Extents &outputs);
+  // These two fix the order of each sum, so they never depend on the tile.
+  int64_t chunk(const Algorithm &algorithm, int64_t lanes) const;
+  int64_t unrolledAxis(const Algorithm &algorithm, int64_t lanes) const;
+
+  void estimateDirect(const Extents &positions, int64_t lanes, Estimate &estimate) const;
+  void estimateWinograd(const Algorithm &algorithm, const Extents &positions, Estimate &estimate) const;
+  llvm::SmallVector<int64_t> outputRegisterChoices(int64_t channels, int64_t lanes) const;
+  double stepCycles(double multiplications, double loads, double streamedVectors) const;
+
+  const Machine &machine;
+  const ir::Algorithm allowed;
+};
+
+} // namespace lamella::passes

@@ -1,0 +1,103 @@
+#include "passes/fuse/Fuse.h"
+#include "passes/plan/Plan.h"
+
+namespace lamella::passes {
+
+using namespace mlir;
+
+namespace {
+
+constexpr int64_t kMostStages = 5, kMostOps = 128;
+/// The estimates are rough, so a join must promise more than this share of the time.
+constexpr double kLeastGain = 0.03;
+
+bool computes(Operation &op) { return ir::isStage(&op) && !isa<ir::ConcatOp, ir::PadOp>(op); }
+
+/// Whether a stage could hand its vectors to what reads `argument`: one stage, or the kernel's result,
+/// reached through elementwise ops alone.
+bool canTakeStage(Value argument) {
+  SmallVector<Value> reached{argument};
+  SmallVector<OpOperand *> ends;
+  for (size_t next = 0; next < reached.size(); ++next) {
+    for (OpOperand &use : reached[next].getUses()) {
+      Operation *user = use.getOwner();
+      if (!ir::isElementwise(user))
+        ends.push_back(&use);
+      else if (ir::shapeOf(user->getResult(0)) != ir::shapeOf(argument))
+        return false;
+      else if (!llvm::is_contained(reached, user->getResult(0)))
+        reached.push_back(user->getResult(0));
+    }
+  }
+  llvm::erase_if(ends, [](OpOperand *use) { return isa<ir::MomentsOp>(use->getOwner()); });
+  if (ends.size() != 1)
+    return false;
+  // The window's channels must start on a whole register tile.
+  Operation *reader = ends.front()->getOwner();
+  if (auto conv = dyn_cast<ir::ConvOp>(reader))
+    return ends.front()->getOperandNumber() == 0 &&
+           (conv.getGroups() == 1 || ir::ConvGeometry(conv).isDepthwise());
+  if (auto taps = dyn_cast<ir::TapsOp>(reader))
+    return taps.getAxis() != 1;
+  return isa<ir::YieldOp>(reader) || computes(*reader);
+}
+
+/// The kernel whose result is this input, if it could run inside its reader.
+ir::KernelOp joinableProducer(ir::KernelOp reader, OpOperand &input) {
+  auto producer = input.get().getDefiningOp<ir::KernelOp>();
+  // A narrow result is rounded when it is stored, which a joined kernel would skip.
+  if (!producer || producer.getTile() || producer.moments() || !input.get().hasOneUse() ||
+      !ir::dtypeOf(input.get()).isF32() ||
+      !canTakeStage(reader.getBody()->getArgument(input.getOperandNumber())))
+    return {};
+  const auto ops =
+      std::ssize(producer.getBody()->getOperations()) + std::ssize(reader.getBody()->getOperations());
+  const auto stages =
+      llvm::count_if(*producer.getBody(), computes) + llvm::count_if(*reader.getBody(), computes);
+  // Joining moves the producer's reads later, perhaps past a result that overwrites what it reads.
+  auto function = reader->getParentOfType<func::FuncOp>();
+  const bool overwrites = llvm::any_of(llvm::seq(function.getNumResults()), [&](unsigned result) {
+    return bool(function.getResultAttr(result, ir::kOverwritesAttr));
+  });
+  const bool readsInput = llvm::any_of(
+      producer.getInputs(), [](Value tensor) { return isa<BlockArgument>(ir::storageOf(tensor)); });
+  return ops <= kMostOps && stages <= kMostStages && !(overwrites && readsInput) ? producer : ir::KernelOp();
+}
+
+double fastest(Search &search, ir::KernelOp kernel) {
+  const ArrayRef<Choice> choices = search.choices(kernel);
+  return choices.empty() ? INFINITY : choices.front().cycles;
+}
+
+/// Returns the joined kernel, or null if the two are better apart.
+ir::KernelOp tryJoin(ir::KernelOp producer, ir::KernelOp reader, Search &search) {
+  const double apart = fastest(search, producer) + fastest(search, reader);
+  OpBuilder builder(reader);
+  ir::KernelOp joined = buildKernel(builder, {producer, reader}, reader.getResults());
+  reader->replaceAllUsesWith(joined);
+  if (fastest(search, joined) < apart * (1 - kLeastGain)) {
+    reader.erase();
+    producer.erase();
+    return joined;
+  }
+  joined->replaceAllUsesWith(reader);
+  joined.erase();
+  return {};
+}
+
+} // namespace
+
+void joinKernels(func::FuncOp function, Search &search) {
+  for (ir::KernelOp reader : llvm::make_early_inc_range(function.getOps<ir::KernelOp>())) {
+    for (unsigned input = 0; !reader.getTile() && input < reader.getNumOperands(); ++input) {
+      ir::KernelOp producer = joinableProducer(reader, reader->getOpOperand(input));
+      if (ir::KernelOp joined = producer ? tryJoin(producer, reader, search) : ir::KernelOp()) {
+        // The producer's own inputs come first, and were tried when it was the reader.
+        reader = joined;
+        input = 0;
+      }
+    }
+  }
+}
+
+} // namespace lamella::passes

@@ -1,0 +1,62 @@
+// The cost model: the cycles that a kernel takes, given its lanes, its tile and its convs' algorithms.
+#pragma once
+
+#include "passes/plan/ConvCost.h"
+
+#include <deque>
+
+namespace lamella::passes {
+
+/// One way to run a kernel.
+struct Choice {
+  int64_t lanes = -1;
+  Extents tile;
+  /// For each conv, a position in its `ConvCost::algorithms`.
+  llvm::SmallVector<size_t, 4> algorithms;
+  double cycles = INFINITY;
+};
+
+/// For each operand of a kernel and then its result, the layout, or null while that is still open.
+using KnownLayouts = llvm::SmallVector<ir::LayoutAttr>;
+
+class KernelCost {
+public:
+  KernelCost(ir::KernelOp kernel, const Machine &machine, ir::Algorithm algorithm, KnownLayouts layouts);
+  ~KernelCost();
+
+  double cycles(const Choice &choice, int64_t threads) const;
+
+  /// The axes that the lanes may lie along.
+  llvm::SmallVector<int64_t> laneChoices() const;
+  /// Tiles along `axis` are multiples of this, or else the whole axis.
+  int64_t granule(const Choice &choice, int64_t axis) const;
+  /// Whether moving a tile's edges along `axis` would change the result's last bits.
+  bool tileAffectsBits(const Choice &choice, int64_t axis) const;
+
+  /// The cycles that reading operand number `index`, or after the last writing the result, takes in `layout`
+  /// beyond what it takes in the layout that suits the lanes.
+  double reorderCycles(const Choice &choice, size_t index, ir::LayoutAttr layout) const;
+
+  /// One for each conv.
+  llvm::SmallVector<ir::ScheduleAttr> schedules(const Choice &choice) const;
+
+  ir::KernelOp kernel;
+  const Extents shape;
+  /// In the order of the kernel's body.
+  std::deque<ConvCost> convs;
+
+private:
+  struct Operand;
+  struct Expression;
+  struct Stage;
+  struct Task;
+  void collect(mlir::Value tensor, Expression &into, const Extents &axes, bool broadcasts);
+
+  const Machine &machine;
+  const KnownLayouts layouts;
+  std::unique_ptr<Expression> root;
+  std::vector<const Stage *> stages;
+  std::vector<const Expression *> expressions;
+};
+
+} // namespace lamella::passes

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "dialect/Kernel.h"
+
+namespace lamella::passes {
+
+/// A box's extents.
+using Extents = llvm::SmallVector<int64_t, 8>;
+
+/// What one core does in a cycle, as far as the cost model cares. The rates that the target does not give
+/// differ little between the CPUs of the last ten years.
+struct Machine {
+  explicit Machine(ir::TargetAttr target)
+      : width(target.getLanes()), registers(target.getRegisters()), fmas(double(target.getFmaRate()) / 2),
+        l1(double(target.getL1())), l2(double(target.getL2())) {}
+
+  int64_t width, registers;
+  double fmas;
+  double l1, l2; // bytes
+
+  static constexpr double kLoads = 2, kInstructions = 4.5;
+  // Bytes a cycle, from each level of memory.
+  static constexpr double kFromL2 = 40, kFromL3 = 16, kFromMemory = 8;
+  /// The share of the last cache that a tensor can count on.
+  static constexpr double kL3 = 16 << 20;
+  /// Cycles from a multiply-add to the next on the same accumulator.
+  static constexpr double kLatency = 4;
+
+  double vectorBytes() const { return double(width) * sizeof(float); }
+  /// Vector arithmetic of any kind.
+  double cyclesFor(double instructions) const { return instructions / (1.25 * fmas); }
+};
+
+} // namespace lamella::passes
