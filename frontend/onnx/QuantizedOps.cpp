@@ -19,7 +19,7 @@ QuantizationOptions quantizationOf(const Call &call) {
 
 const ElementType &outputType(const Call &call, const ElementType &fallback) {
   int64_t code = call.integer("output_dtype", 0);
-  return code != 0 ? elementType(code) : fallback;
+  return elementType(code != 0 ? code : fallback.code);
 }
 
 DType byteType(const ElementType &type) {
