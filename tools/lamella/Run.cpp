@@ -44,14 +44,16 @@ void printSummary(const Port &port, const Tensor &array) {
 } // namespace
 
 void run(const Request &request) {
-  LoadedModel loaded(request);
-  std::vector<Port> outputs = loaded.graph().outputs();
+  std::optional<LoadedModel> loaded(request);
+  std::vector<Port> outputs = loaded->graph().outputs();
   bool toNpy = request.output.extension() == ".npy";
   if (toNpy && outputs.size() > 1)
     failAt(request.output, "a .npy file holds one array, but the model's outputs are " +
                                joined(outputs, &Port::name) + "; write a .safetensors file");
-  TensorMap inputs = loaded.inputs(request.randomInputs);
-  TensorMap results = loaded.graph().compile(request.compile).run(inputs);
+  TensorMap inputs = loaded->inputs(request.randomInputs);
+  Model model = loaded->graph().compile(request.compile);
+  loaded.reset(); // frees the unpacked weights before the workspace is allocated
+  TensorMap results = model.run(inputs);
 
   if (toNpy)
     writeNpy(request.output, results.begin()->second);
