@@ -65,7 +65,7 @@ private:
       for (int64_t t = 0; t < std::min<int64_t>(count, 8); ++t)
         sources.push_back(emitter.lookUp(op.getIndices(), first + t));
       for (int64_t earlier = 0; earlier <= axis; ++earlier)
-        inner[earlier] = {row.at[earlier], earlier == sink.lanes ? row.count : 1};
+        inner[earlier] = {row.at[earlier], 1};
       forEachVector(emitter, inner, sink.lanes > axis ? sink.lanes : kNoAxis, [&](Point point) {
         if (sink.lanes <= axis)
           point = {point.at, row.lanes, row.count};
