@@ -16,7 +16,8 @@ struct Dialect : testing::Test {
 
   ConstantOp constant(StringRef text) {
     auto value = cast<mlir::ElementsAttr>(mlir::parseAttribute(text, &context));
-    auto builder = mlir::OpBuilder::atBlockEnd(&block);
+    mlir::OpBuilder builder(&context);
+    builder.setInsertionPointToEnd(&block);
     return ConstantOp::create(builder, builder.getUnknownLoc(), value.getType(), value);
   }
 
