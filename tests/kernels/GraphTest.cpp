@@ -66,9 +66,9 @@ RANDOM_TEST(ConcatConv, 5) {
 }
 
 RANDOM_TEST(ConvPixelShuffle, 5) {
-  Term x = randomImage(trial);
-  int64_t factor = x.rank() == 5 ? 2 : trial.pick({2, 3});
-  int64_t channels = trial.pick({1, 3, 8}) * reference::product(Index(x.rank() - 2, factor));
+  Term x = trial.input(
+      trial.data({trial.between(1, 2), randomChannels(trial), trial.between(1, 24), trial.between(1, 24)}));
+  int64_t factor = trial.pick({2, 3}), channels = trial.pick({1, 3, 8, 17}) * factor * factor;
   Term y = conv(trial, x, {channels, centred(x, trial.pick({1, 3}))});
   checkNetwork(trial, pixelShuffle(trial.chance(0.5) ? map("prelu", {y, trial.constant(0.25)}) : y, factor));
 }

@@ -66,11 +66,11 @@ TEST_F(Pool, GivesMinusInfinityForAWindowThatMissesTheInput) {
 
 using Movement = TrialTest;
 
-TEST_F(Movement, ShufflesPixelsInEachRank) {
+TEST_F(Movement, ShufflesPixels) {
   trial.tolerance = 0;
-  trial.output(pixelShuffle(trial.input(trial.data({2, 15, 7})), 3));
+  trial.output(pixelShuffle(trial.input(trial.data({2, 18, 7, 1})), 3));
   trial.output(pixelShuffle(trial.input(trial.data({1, 20, 5, 19}), Layout::blocked8), 2));
-  trial.output(pixelShuffle(trial.input(trial.data({1, 16, 2, 3, 4})), 2), Layout::channelsLast);
+  trial.output(pixelShuffle(trial.input(trial.data({1, 64, 3, 4})), 2), Layout::channelsLast);
   trial.check();
 }
 
