@@ -11,7 +11,7 @@ LogicalResult ConstantOp::verify() {
   RankedTensorType type = typeOf(getResult());
   if (failed(checkTensorType(type, "the constant", [&] { return emitError(); })))
     return failure();
-  if (!LayoutAttr::of(type).isPlain())
+  if (!LayoutAttr::of(type).isPlain() && type.getNumElements() > 0)
     return refuse(*this, "expected a row-major constant, found layout {0}", LayoutAttr::of(type).tag());
   if (isa<DenseElementsAttr>(getValue()))
     return success();

@@ -125,10 +125,11 @@ Lanes sine(Lanes x, int quarterTurns) {
 Lanes pow(Lanes x, Lanes y) {
   Lanes one = x.like(1), half = y * 0.5;
   Lanes magnitude = select(equal(abs(x), one), one, exp(y * log(abs(x))));
-  Lanes fractional = select(equal(x, x.like(-kInfinity)), magnitude, x.like(kNan));
+  // Only zeros and infinities equal their doubles, and x + 1/x shows the sign of a zero too.
+  Lanes fractional = select(equal(x, x + x), magnitude, x.like(kNan));
   Lanes ofNegative =
       select(equal(y, roundEven(y)), select(equal(half, roundEven(half)), magnitude, -magnitude), fractional);
-  return select(equal(y, y.like(0)), one, select(x < 0, ofNegative, magnitude));
+  return select(equal(y, y.like(0)), one, select(x + 1.0 / x < 0, ofNegative, magnitude));
 }
 
 } // namespace lamella::ir
