@@ -86,6 +86,12 @@ Results importHardSigmoid(const Call &call) {
 }
 
 Results importLeakyRelu(const Call &call) { return leakyRelu(call.value(0), call.real("alpha", 0.01)); }
+
+// Before opset 7, a vector of slopes lies along the channels, and not along the last axis.
+Results importPRelu(const Call &call) {
+  return call.opset() < 7 ? prelu(call.value(0), call.value(1)) : arithmetic("prelu")(call);
+}
+
 Results importElu(const Call &call) { return elu(call.value(0), call.real("alpha", 1)); }
 
 // α (exp(x/α) − 1) below zero, and x above it.

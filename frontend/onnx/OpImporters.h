@@ -21,6 +21,7 @@ Results importHardSigmoid(const Call &call);
 Results importIsNaN(const Call &call);
 Results importLeakyRelu(const Call &call);
 Results importMean(const Call &call);
+Results importPRelu(const Call &call);
 Results importSelu(const Call &call);
 Results importSoftsign(const Call &call);
 Results importSwish(const Call &call);

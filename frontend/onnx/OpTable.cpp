@@ -84,7 +84,7 @@ ArrayRef<OpEntry> opTable() {
       {"Neg", 1, "", unary("neg")},
       {"Not", 1, "", predicate("not", 1)},
       {"Or", 2, "", predicate("or", 2)},
-      {"PRelu", 2, "", arithmetic("prelu")},
+      {"PRelu", 2, "", importPRelu},
       {"Pad", 4, "mode pads value", importPad, "With a constant value."},
       {"Pow", 2, "", arithmetic("pow")},
       {"QLinearConv", 9, kConv, importQLinearConv, "Computes in f32."},

@@ -127,6 +127,12 @@ TEST(OnnxOps, OlderOpsetsKeepOptionsInAttributes) {
   EXPECT_THAT(applied("Squeeze", x, {}, {{"axes", Shape{0}}}, 9), Holds({4}, {0, 1, 2, 3}));
 }
 
+TEST(OnnxOps, PReluBroadcastsAsItsOpsetSays) {
+  Tensor x = Tensor::of({1, 2, 2}, Floats{-1, -1, -1, -1});
+  EXPECT_THAT(applied("PRelu", x, {reals({2, 3})}, {}, 9), Holds({1, 2, 2}, {-2, -3, -2, -3}));
+  EXPECT_THAT(applied("PRelu", x, {reals({2, 3})}, {}, 6), Holds({1, 2, 2}, {-2, -2, -3, -3}));
+}
+
 TEST(OnnxOps, SliceRunsBackwardsToTheFirstValue) {
   constexpr int64_t kLeast = std::numeric_limits<int64_t>::min();
   EXPECT_THAT(applied("Slice", counting({5}), {list({-1}), list({kLeast}), list({0}), list({-2})}),
