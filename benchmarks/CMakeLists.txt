@@ -13,8 +13,8 @@ if(LAMELLA_ONEDNN_PREFIX)
   lamella_benchmark(primitives onednn/Primitives.cpp Machine.cpp)
   # Last, so that the prefix's other packages hide none of the system's headers.
   target_compile_options(benchmark-primitives PRIVATE -idirafter ${LAMELLA_ONEDNN_PREFIX}/include)
-  target_link_libraries(benchmark-primitives PRIVATE ${LAMELLA_ONEDNN_PREFIX}/lib/libdnnl.so)
-  set_target_properties(benchmark-primitives PROPERTIES SKIP_BUILD_RPATH ON)
   # oneDNN needs the prefix's newer C++ library, which the program finds there when it runs.
-  target_link_options(benchmark-primitives PRIVATE LINKER:--allow-shlib-undefined,-rpath,${LAMELLA_ONEDNN_PREFIX}/lib)
+  set(libraries ${LAMELLA_ONEDNN_PREFIX}/lib)
+  target_link_options(benchmark-primitives PRIVATE
+                      LINKER:${libraries}/libdnnl.so,--allow-shlib-undefined,-rpath,${libraries})
 endif()
