@@ -98,6 +98,12 @@ TEST(Model, AGraphMayGrowAndBeCompiledAgain) {
   EXPECT_EQ(results.at("three").get(0), 3);
 }
 
+TEST(Model, AnEmptyOutputMayHaveALayout) {
+  Graph graph;
+  graph.output("y", relu(graph.input("x", {0, 3, 4})), {.layout = "nCw8c"});
+  EXPECT_THAT(graph.compile().run({{"x", Tensor({0, 3, 4})}}).at("y").shape(), ElementsAre(0, 1, 4, 8));
+}
+
 TEST(Model, ProfilesEachKernel) {
   Model model = sumAndProduct();
   std::array<float, 4> a{}, sum{}, product{};

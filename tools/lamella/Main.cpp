@@ -136,8 +136,9 @@ void addCompilerOptions(CLI::App &command, CompileOptions &options) {
       {"auto", Algorithm::automatic}, {"direct", Algorithm::direct}, {"winograd", Algorithm::winograd}};
   command.add_option("--cpu", options.cpu, "An LLVM CPU name, such as haswell or znver4 (default: the host)")
       ->type_name("NAME")
-      ->check(
-          [](const std::string &name) { return isKnownCpu(name) ? "" : "no CPU is named '" + name + "'"; });
+      ->check([](const std::string &name) {
+        return isKnownCpu(name) ? "" : "no supported CPU is named '" + name + "'";
+      });
   command.add_option("--threads", options.threads, "Never changes a result (default: every core)")
       ->type_name("N")
       ->check(CLI::Range(1, kMaxThreads).description(""));

@@ -96,7 +96,7 @@ public:
 
   /// Compiles the graph as it stands. The graph is unchanged, and may be compiled again.
   Model compile(const CompileOptions &options = {}) const;
-  /// The plan that `compile` would follow. It generates no code, so the CPU may be of another architecture.
+  /// The plan that `compile` would follow. It generates no code, so the host need not be able to run it.
   PlanSummary plan(const CompileOptions &options = {}) const;
   /// The graph in the `lamella` dialect, with its weights.
   std::string toMlir() const;
