@@ -1,36 +1,84 @@
 #include "codegen/ConvStage.h"
 
+#include "runtime/Abi.h"
+
 namespace lamella::codegen {
 
 using namespace mlir;
 
+namespace {
+
+/// How many of the aligned runs of `length` a range reaches into.
+Index runsTouched(const Range &range, int64_t length) {
+  return ceilDiv(min(range.start % length, length - 1) + range.size, length);
+}
+
+Box positionsOf(const ir::ConvGeometry &geometry, const Box &box) {
+  Box positions;
+  for (auto [axis, range] : llvm::zip_equal(geometry.axes, ArrayRef(box).drop_front(2))) {
+    const int64_t phases = axis.phases();
+    positions.push_back({floorDiv(range.start, phases), runsTouched(range, phases)});
+  }
+  return positions;
+}
+
+Box windowOf(const ir::ConvGeometry &geometry, const Box &box, const Box &positions) {
+  Box window{box[0], box[1]};
+  if (geometry.groups == 1)
+    window[1] = {0, geometry.inputs};
+  else if (!geometry.isDepthwise())
+    window[1] = {floorDiv(box[1].start, geometry.outputs) * geometry.inputs,
+                 runsTouched(box[1], geometry.outputs) * geometry.inputs};
+  for (auto [axis, range] : llvm::zip_equal(geometry.axes, positions))
+    window.push_back(
+        {range.start * axis.stride + axis.firstOffset(), (range.size - 1) * axis.stride + axis.reach()});
+  return window;
+}
+
+} // namespace
+
+Box windowOf(ir::ConvOp conv, const Box &box) {
+  const ir::ConvGeometry geometry(conv);
+  return windowOf(geometry, box, positionsOf(geometry, box));
+}
+
 ConvStage::ConvStage(Stages &stages, ir::ConvOp conv, const Box &box, const Sink &sink)
     : stages(stages), emitter(stages.emitter), conv(conv), box(box), sink(sink), geometry(conv),
       schedule(conv->getAttrOfType<ir::ScheduleAttr>(ir::kScheduleAttr)),
-      channelLanes(sink.lanes == kChannelAxis), weight(stages.viewOf(conv.getWeight())) {
-  for (auto [axis, range] : llvm::zip_equal(geometry.axes, ArrayRef(box).drop_front(2))) {
-    const int64_t phases = axis.phases();
-    const Index first = floorDiv(range.start, phases), skipped = min(range.start % phases, phases - 1);
-    positions.push_back({first, ceilDiv(skipped + range.size, phases)});
+      channelLanes(sink.lanes == kChannelAxis), weight(stages.viewOf(conv.getWeight())),
+      positions(positionsOf(geometry, box)) {}
+
+/// How many elements past its window a register tile that hangs over the box may read.
+int64_t ConvStage::overhang(const View &view) const {
+  int64_t elements = 0;
+  for (auto [axis, registers] : llvm::enumerate(schedule.getRegisters().asArrayRef())) {
+    const int64_t step = int64_t(axis) == sink.lanes ? registers * emitter.width : registers;
+    const Index length = axis < 2 ? box[axis].size : positions[axis - 2].size;
+    if (axis != kChannelAxis && !length.isMultipleOf(step))
+      elements += step * view.strides[axis].highest() * (axis < 2 ? 1 : geometry.axes[axis - 2].stride);
   }
+  return elements;
+}
+
+// A copy would cost a tenth of a narrow conv's time, and gain nothing.
+bool ConvStage::canReadInPlace() const {
+  ir::ConvOp op = conv;
+  if (!channelLanes || geometry.groups > 1 || !geometry.isPointwise() || !stages.isBound(op.getInput()))
+    return false;
+  const View view = stages.viewOf(op.getInput());
+  for (auto [axis, along] : llvm::enumerate(geometry.axes))
+    if (ir::shapeOf(op)[axis + 2] > ir::shapeOf(op.getInput())[axis + 2] * along.phases())
+      return false;
+  return view.dtype.isF32() && ir::contiguousAxis(op.getInput().getType()) == kChannelAxis &&
+         (schedule.getChunk() >= geometry.inputs || schedule.getChunk() % view.block == 0) &&
+         overhang(view) * int64_t(sizeof(float)) <= (view.hasSlack ? abi::kSlackBytes : 0);
 }
 
 void ConvStage::stageWindow() {
-  Box needed{box[0], box[1]};
-  if (!geometry.isDepthwise()) {
-    const Index first = floorDiv(box[1].start, geometry.outputs);
-    const Index count =
-        ceilDiv(min(box[1].start % geometry.outputs, geometry.outputs - 1) + box[1].size, geometry.outputs);
-    needed[1] = geometry.groups == 1 ? Range{0, geometry.inputs}
-                                     : Range{first * geometry.inputs, count * geometry.inputs};
+  if (canReadInPlace()) {
+    window = stages.viewOf(conv.getInput());
+    return;
   }
-  SmallVector<int64_t> spatial;
-  for (auto [axis, range] : llvm::zip_equal(geometry.axes, positions)) {
-    spatial.push_back(std::ssize(needed));
-    needed.push_back(
-        {range.start * axis.stride + axis.firstOffset(), (range.size - 1) * axis.stride + axis.reach()});
-  }
-
   // A direct product broadcasts its inputs one by one, so it takes them in whichever lanes they come.
   Value input = conv.getInput();
   int64_t lanes = sink.lanes;
@@ -40,14 +88,9 @@ void ConvStage::stageWindow() {
     input = reorder.getInput();
     lanes = *reorder.getLanes();
   }
-  window = stages.stage(input, needed, lanes, spatial);
-
-  // A register tile that hangs over the box reads on past the window.
-  for (auto [axis, registers] : llvm::enumerate(schedule.getRegisters().asArrayRef())) {
-    const int64_t overhang = int64_t(axis) == sink.lanes ? registers * emitter.width : registers - 1;
-    emitter.reserve(overhang * window.strides[axis].highest() *
-                    (axis < 2 ? 1 : geometry.axes[axis - 2].stride));
-  }
+  window = stages.stage(input, windowOf(geometry, box, positions), lanes,
+                        llvm::to_vector(llvm::seq<int64_t>(2, std::ssize(box))));
+  emitter.reserve(overhang(window));
 }
 
 void ConvStage::forEachGroup(function_ref<void(const Range &, const Index &)> body) {
@@ -55,7 +98,7 @@ void ConvStage::forEachGroup(function_ref<void(const Range &, const Index &)> bo
     return body(box[1], 0);
   const int64_t size = geometry.outputs;
   const bool whole = box[1].start.isMultipleOf(size) && box[1].size.isMultipleOf(size);
-  emitter.loop(ceilDiv(min(box[1].start % size, size - 1) + box[1].size, size), [&](const Index &i) {
+  emitter.loop(runsTouched(box[1], size), [&](const Index &i) {
     const Index group = floorDiv(box[1].start, size) + i;
     body(whole ? Range{group * size, size} : box[1].within(group * size, (group + 1) * size),
          group * geometry.inputs);
@@ -86,7 +129,8 @@ Product ConvStage::productFor(const Range &outputs, const Index &firstInput) con
           .outputRegisters = schedule.getRegisters()[kChannelAxis],
           .firstInput = firstInput,
           .inputs = geometry.inputs,
-          .chunk = schedule.getChunk()};
+          .chunk = schedule.getChunk(),
+          .lookahead = &stages.lookahead};
 }
 
 Lanes ConvStage::biasAt(const Range &channels, ArrayRef<Index> phase) {

@@ -12,7 +12,8 @@ class ConvStage {
 public:
   ConvStage(Stages &stages, ir::ConvOp conv, const Box &box, const Sink &sink);
 
-  /// Computes the input that `positions` read into scratch, zero padding included.
+  /// Computes the input that `positions` read into scratch, zero padding included, unless the product can
+  /// read it where it lies.
   void stageWindow();
 
   /// Visits each group's share of the box's channels, with the first input channel of that group.
@@ -47,6 +48,10 @@ public:
   /// On each spatial axis, the positions whose phases cover the box.
   Box positions;
   View window;
+
+private:
+  int64_t overhang(const View &view) const;
+  bool canReadInPlace() const;
 };
 
 void emitDirect(ConvStage &stage);

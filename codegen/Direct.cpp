@@ -32,6 +32,7 @@ private:
     Product product = stage.productFor(outputs, firstInput);
     product.input.offset = window.offsetOf(stage.windowOrigin(phase));
     std::swap(product.input.strides[0], product.input.strides[1]);
+    product.input.blockAxis = window.blockAxis == kChannelAxis ? 0 : kNoAxis;
     product.weight.strides.insert(product.weight.strides.begin() + 2, 0);
     product.axes.push_back({stage.box[0].size, registers[0]});
     for (auto [index, axis] : llvm::enumerate(axes)) {

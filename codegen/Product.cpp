@@ -41,6 +41,8 @@ public:
         for (auto [index, axis] : llvm::enumerate(axes))
           origin.push_back(tile[index] * (axis.registers * positionsPerRegister(index)));
         planPrefetches(chunk, tile, tiles);
+        if (product.lookahead)
+          product.lookahead->fetch(linesPerTile());
 
         const Vectors fresh =
             overTaps(chunk, {}, Vectors(rows.size() * product.outputRegisters, emitter.splat(0)));
@@ -100,6 +102,16 @@ private:
     });
   }
 
+  /// As many cache lines as memory delivers while one register tile is computed, and as the core can wait
+  /// for.
+  int64_t linesPerTile() const {
+    constexpr int64_t kMultiplicationsPerLine = 24, kMostOutstanding = 32;
+    int64_t multiplications = std::ssize(body) * product.chunk;
+    for (const Product::Axis &axis : axes)
+      multiplications *= axis.unrolled ? 1 : axis.taps.highest();
+    return std::clamp<int64_t>(multiplications / kMultiplicationsPerLine, 1, kMostOutstanding);
+  }
+
   // The register tiles share the work: for each channel and tap, each asks for a few of the next weights'
   // lines.
   void planPrefetches(const Range &chunk, ArrayRef<Index> tile, ArrayRef<Index> tiles) {
@@ -125,7 +137,7 @@ private:
 
   Vectors overTaps(const Range &chunk, ArrayRef<Index> taps, const Vectors &sums) {
     if (taps.size() == axes.size())
-      return overChannels(chunk, taps, sums);
+      return overBlocks(chunk, taps, sums);
     const Product::Axis &axis = axes[taps.size()];
     return emitter.loop(axis.unrolled ? 1 : axis.taps, sums, [&](const Index &tap, const Vectors &before) {
       SmallVector<Index> longer(taps);
@@ -134,12 +146,26 @@ private:
     });
   }
 
+  Vectors overBlocks(const Range &chunk, ArrayRef<Index> taps, const Vectors &sums) {
+    const int64_t block = product.input.block;
+    if (block == 1)
+      return overChannels(chunk, taps, sums);
+    const Index whole = floorDiv(chunk.size, block);
+    const Vectors next = emitter.loop(whole, sums, [&](const Index &i, const Vectors &before) {
+      return overChannels({chunk.start + i * block, block}, taps, before);
+    });
+    return product.inputs % block == 0
+               ? next
+               : overChannels({chunk.start + whole * block, min(chunk.size % block, block - 1)}, taps, next);
+  }
+
   // A short body repeats, so that the loop's own instructions do not crowd out the multiplications.
   Vectors overChannels(const Range &chunk, ArrayRef<Index> taps, const Vectors &sums) {
     constexpr int64_t kFewChannels = 4, kShortBody = 16;
-    const int64_t repeats = chunk.size.isConstant() && chunk.capacity() <= kFewChannels    ? chunk.capacity()
-                            : std::ssize(body) <= kShortBody && chunk.size.isMultipleOf(2) ? 2
-                                                                                           : 1;
+    const int64_t repeats =
+        product.channelLanes && chunk.size.isConstant() && chunk.capacity() <= kFewChannels ? chunk.capacity()
+        : std::ssize(body) <= kShortBody && chunk.size.isMultipleOf(2)                      ? 2
+                                                                                            : 1;
     return emitter.loop(floorDiv(chunk.size, repeats), sums, [&](const Index &i, Vectors next) {
       for (int64_t repeat = 0; repeat < repeats; ++repeat)
         multiply(chunk.start + i * repeats + repeat, taps, next);

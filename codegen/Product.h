@@ -1,7 +1,7 @@
 // The contraction generator's inner loops: a register tile of accumulators.
 #pragma once
 
-#include "codegen/View.h"
+#include "codegen/Lookahead.h"
 
 #include <functional>
 
@@ -36,6 +36,7 @@ struct Product {
   int64_t outputRegisters = 1;
   Index firstInput;
   int64_t inputs = 1, chunk = 1;
+  Lookahead *lookahead = nullptr;
 
   /// How far past these weights the ones that are needed next lie, if they are to be prefetched.
   std::optional<Index> nextWeights;

@@ -3,6 +3,7 @@
 #include "codegen/Convert.h"
 #include "dialect/Elementwise.h"
 
+#include <llvm/ADT/SetVector.h>
 #include <llvm/ADT/TypeSwitch.h>
 
 namespace lamella::codegen {
@@ -80,6 +81,35 @@ View Stages::stage(Value tensor, const Box &box, int64_t lanes, ArrayRef<int64_t
   View view = View::inScratch(emitter, box, lanes);
   produce(tensor, box, into(view, lanes), paddedAxes, 0);
   return view;
+}
+
+void Stages::lookAhead(Value tensor, const Box &box) {
+  auto inInput = [&](Value input, Box window) {
+    for (auto [axis, range] : llvm::enumerate(window))
+      range = range.within(0, extentOf(input, int64_t(axis)));
+    if (llvm::all_of(window, [](const Range &range) { return range.capacity() > 0; }))
+      lookAhead(input, window);
+  };
+  llvm::SmallSetVector<Value, 8> reached;
+  reached.insert(tensor);
+  for (size_t next = 0; next < reached.size(); ++next) {
+    Operation *op = reached[next].getDefiningOp();
+    if (!op) {
+      lookahead.add(views.at(reached[next]), box);
+    } else if (auto conv = dyn_cast<ir::ConvOp>(op)) {
+      inInput(conv.getInput(), windowOf(conv, box));
+    } else if (auto concat = dyn_cast<ir::ConcatOp>(op)) {
+      Box part = box;
+      for (Value input : concat.getInputs()) {
+        inInput(input, part);
+        part[concat.getAxis()].start = part[concat.getAxis()].start - extentOf(input, concat.getAxis());
+      }
+    } else if (ir::isElementwise(op) || isa<ir::ReorderOp, ir::LayerNormOp>(op)) {
+      for (Value input : op->getOperands())
+        if (ir::shapeOf(input) == ir::shapeOf(tensor))
+          reached.insert(input);
+    }
+  }
 }
 
 Reader Stages::reader(Value tensor, const Box &box, int64_t lanes) {

@@ -6,7 +6,7 @@
 // stores it.
 #pragma once
 
-#include "codegen/View.h"
+#include "codegen/Lookahead.h"
 
 #include <functional>
 
@@ -22,9 +22,10 @@ using Reader = std::function<Lanes(const Point &)>;
 
 class Stages {
 public:
-  explicit Stages(Emitter &emitter) : emitter(emitter) {}
+  explicit Stages(Emitter &emitter) : emitter(emitter), lookahead(emitter) {}
 
   Emitter &emitter;
+  Lookahead lookahead;
 
   void bind(Value tensor, View view) { views[tensor] = std::move(view); }
   bool isBound(Value tensor) const { return views.contains(tensor); }
@@ -47,6 +48,9 @@ public:
 
   Sink into(const View &view, int64_t lanes);
 
+  /// Adds to the lookahead what producing `box` of `tensor` would read from memory.
+  void lookAhead(Value tensor, const Box &box);
+
 private:
   using Known = llvm::SmallDenseMap<Value, Lanes>;
   Lanes evaluate(Value tensor, const Point &point, Known &known);
@@ -58,6 +62,9 @@ private:
 
 /// The extent of one axis of a tensor. Generators learn extents only through this.
 inline Index extentOf(Value tensor, int64_t axis) { return ir::shapeOf(tensor)[axis]; }
+
+/// The window of its input that a conv reads for `box`, padding included.
+Box windowOf(ir::ConvOp conv, const Box &box);
 
 // The contraction generator.
 void emitConv(Stages &stages, ir::ConvOp conv, const Box &box, const Sink &sink);

@@ -56,6 +56,12 @@ public:
     Reader read;
     if (kernel.stored()) {
       const View &result = buffers[kernel.getNumOperands()];
+      if (const int64_t tasks = stepsOf(kernel).front();
+          tasks > 2 && ir::looksAhead(kernel, emitter.target)) {
+        const Box next = locate(min(task + 1, tasks - 1)).first;
+        stages.lookAhead(root, next);
+        stages.lookahead.add(result, next);
+      }
       stages.produce(root, box, stages.into(result, lanes));
       if (homes[kernel.getNumOperands()] == Home::Caller)
         clearSpareLanes(result, box);

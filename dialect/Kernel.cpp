@@ -86,6 +86,16 @@ int64_t contiguousAxis(Type tensor) {
   return -1;
 }
 
+bool looksAhead(KernelOp kernel, TargetAttr target) {
+  int64_t bytes = storedBytes(kernel.getResult(0).getType());
+  for (BlockArgument input : kernel.getBody()->getArguments())
+    if (llvm::none_of(input.getUses(), [](OpOperand &use) {
+          return isa<ConvOp>(use.getOwner()) && use.getOperandNumber() > 0;
+        }))
+      bytes += storedBytes(input.getType());
+  return !kernel.getBody()->getOps<ConvOp>().empty() && bytes >= 7 * target.getL2();
+}
+
 Value storageOf(Value tensor) {
   while (auto reshape = tensor.getDefiningOp<ReshapeOp>())
     tensor = reshape.getInput();

@@ -35,6 +35,13 @@ int64_t partialSumBytes(KernelOp kernel);
 /// The axis along which neighbours in a tensor's layout are neighbours in memory, or -1 for a single value.
 int64_t contiguousAxis(mlir::Type tensor);
 
+/// Whether each task prefetches the next one's data while it multiplies. That pays only where the tensors are
+/// far larger than L2, and costs a twentieth elsewhere.
+bool looksAhead(KernelOp kernel, TargetAttr target);
+
+/// How much of the next task's data a task may prefetch. More would push out of L2 what it is using itself.
+inline int64_t lookaheadBytes(TargetAttr target) { return target.getL2() / 3; }
+
 /// The tensor whose memory this one shares: a reshape outside a kernel moves nothing.
 Value storageOf(Value tensor);
 

@@ -22,6 +22,10 @@ ConvGeometry::ConvGeometry(ConvOp conv)
   }
 }
 
+bool ConvGeometry::isPointwise() const {
+  return llvm::all_of(axes, [](const ConvAxis &axis) { return axis.isDense() && axis.firstOffset() == 0; });
+}
+
 int64_t ConvGeometry::phases() const {
   int64_t count = 1;
   for (const ConvAxis &axis : axes)

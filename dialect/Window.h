@@ -28,6 +28,8 @@ struct ConvGeometry {
 
   bool isDepthwise() const { return inputs == 1 && outputs == 1; }
   int64_t phases() const;
+  /// Whether each position reads just its own pixel, so that a window needs neither a halo nor padding.
+  bool isPointwise() const;
 
   SmallVector<ConvAxis> axes;
   int64_t groups;

@@ -28,7 +28,8 @@ double volume(ArrayRef<int64_t> extents) { return double(ir::product(extents)); 
 } // namespace
 
 ConvCost::ConvCost(ir::ConvOp conv, const Machine &machine, ir::Algorithm allowed)
-    : conv(conv), geometry(conv), algorithms(1), machine(machine), allowed(allowed) {
+    : conv(conv), geometry(conv), algorithms(1), machine(machine), allowed(allowed),
+      inputShape(ir::shapeOf(conv.getInput())) {
   Extents outputs;
   if (allowed != ir::Algorithm::direct && canUseChannelLanes() && !geometry.isDepthwise() &&
       geometry.axes.size() <= 3)
@@ -104,7 +105,7 @@ int64_t ConvCost::chunk(const Algorithm &algorithm, int64_t lanes) const {
                        : lanes != 1                ? 16
                                                    : std::max<int64_t>(16, 1152 / taps);
   const int64_t even = evenly(geometry.inputs, most);
-  return even == geometry.inputs ? even : roundUp(even, 2);
+  return even == geometry.inputs ? even : roundUp(even, taps == 1 && lanes == 1 ? 16 : 2);
 }
 
 int64_t ConvCost::unrolledAxis(const Algorithm &algorithm, int64_t lanes) const {
@@ -156,9 +157,12 @@ void ConvCost::estimateDirect(const Extents &positions, int64_t lanes, Estimate 
   rows[1] = 1;
   if (lanes != 1)
     rows[last] = ceilDiv(rows[last], machine.width);
-  for (size_t axis = last; lanes == 1 && axis >= 2 && geometry.axes[axis - 2].isDense(); --axis)
-    if (axis == 2 || geometry.axes[axis - 3].isDense())
-      rows[last] *= std::exchange(rows[axis == 2 ? 0 : axis - 1], 1);
+  for (size_t axis = last; lanes == 1 && axis >= 2 && geometry.axes[axis - 2].isDense(); --axis) {
+    const bool follows = !readsInPlace(lanes) || (axis > 2 && positions[axis] == inputShape[axis]);
+    if (!follows || (axis > 2 && !geometry.axes[axis - 3].isDense()))
+      break;
+    rows[last] *= std::exchange(rows[axis == 2 ? 0 : axis - 1], 1);
+  }
 
   const bool depthwise = lanes == 1 && geometry.isDepthwise();
   const int64_t perGroup = depthwise ? positions[1] : std::min(positions[1], geometry.outputs);

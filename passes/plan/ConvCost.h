@@ -32,12 +32,15 @@ public:
 
   /// The multiple that a tile of the result wastes nothing at.
   int64_t granule(const Algorithm &algorithm, int64_t axis) const;
+  /// Whether the product reads its input from memory, with no copy in scratch.
+  bool readsInPlace(int64_t lanes) const { return lanes == 1 && mayReadInPlace; }
   Estimate estimate(const Algorithm &algorithm, const Extents &box, int64_t lanes) const;
   ir::ScheduleAttr schedule(const Algorithm &algorithm, const Extents &box, int64_t lanes) const;
 
   ir::ConvOp conv;
   const ir::ConvGeometry geometry;
   std::vector<Algorithm> algorithms;
+  bool mayReadInPlace = false;
 
 private:
   void listWinograd(Extents &outputs);
@@ -52,6 +55,7 @@ private:
 
   const Machine &machine;
   const ir::Algorithm allowed;
+  const llvm::ArrayRef<int64_t> inputShape;
 };
 
 } // namespace lamella::passes

@@ -68,7 +68,7 @@ struct KernelCost::Task {
   const KernelCost &model;
   const Choice &choice;
   const Machine &machine = model.machine;
-  double product = 0, other = 0, scratch = 0, weights = 0, traffic = 0;
+  double product = 0, memory = 0, other = 0, scratch = 0, weights = 0, traffic = 0;
   SmallVector<Extents, 4> convBoxes{model.convs.size()};
 
   double vectors(const Extents &box, int64_t lanes) const {
@@ -104,10 +104,11 @@ struct KernelCost::Task {
       isWhole &= extent == type.getDimSize(axis);
     }
     const double total = element * double(type.getNumElements());
-    const double rate = total < machine.l2 / 4 ? Machine::kFromL2
+    const double rate = total < machine.l1     ? Machine::kFromL2
                         : total < Machine::kL3 ? Machine::kFromL3
                                                : Machine::kFromMemory;
-    other += bytes * (1 + kRunOverhead / run) / rate + (layout ? turning(operand, contiguous, box) : 0);
+    memory += bytes * (1 + kRunOverhead / run) / rate;
+    other += bytes / Machine::kFromL2 + (layout ? turning(operand, contiguous, box) : 0);
     traffic += bytes;
   }
 
@@ -152,7 +153,10 @@ struct KernelCost::Task {
       scratch += estimate.scratchBytes;
       weights += estimate.weightBytes;
       convBoxes[stage.conv] = box;
-      addStaged(input, estimate.window);
+      if (conv.readsInPlace(choice.lanes))
+        access(input.operands.front(), input.contiguous.front(), estimate.window);
+      else
+        addStaged(input, estimate.window);
     } else if (auto taps = dyn_cast<ir::TapsOp>(stage.op)) {
       auto windowFor = [&](int64_t outputs) {
         int64_t &known = stage.windows[outputs];
@@ -189,10 +193,14 @@ struct KernelCost::Task {
 KernelCost::KernelCost(ir::KernelOp kernel, const Machine &machine, ir::Algorithm algorithm,
                        KnownLayouts layouts)
     : kernel(kernel), shape(ir::shapeOf(kernel.root())), machine(machine), layouts(std::move(layouts)),
-      root(new Expression{shape}) {
-  for (ir::ConvOp conv : kernel.getBody()->getOps<ir::ConvOp>())
-    convs.emplace_back(conv, machine,
-                       conv.getAlgorithm() == ir::Algorithm::automatic ? algorithm : conv.getAlgorithm());
+      looksAhead(ir::looksAhead(kernel, machine.target)), root(new Expression{shape}) {
+  for (ir::ConvOp conv : kernel.getBody()->getOps<ir::ConvOp>()) {
+    ConvCost &cost = convs.emplace_back(
+        conv, machine, conv.getAlgorithm() == ir::Algorithm::automatic ? algorithm : conv.getAlgorithm());
+    auto input = dyn_cast<BlockArgument>(conv.getInput());
+    cost.mayReadInPlace = input && cost.geometry.groups == 1 && cost.geometry.isPointwise() &&
+                          (!this->layouts[input.getArgNumber()] || ir::contiguousAxis(input.getType()) == 1);
+  }
   expressions.push_back(root.get());
   collect(kernel.root(), *root, identityAxes(std::ssize(shape)), false);
 }
@@ -265,9 +273,16 @@ double KernelCost::cycles(const Choice &choice, int64_t threads) const {
   const double misses = missRate(task.scratch + task.weights + task.traffic, machine.l2);
   const double warm = overlapped(task.product, misses * task.weights / Machine::kFromL3);
   const double cold = std::max(warm, overlapped(task.product, task.weights / Machine::kFromMemory));
-  const double each = warm + task.other + kTaskOverhead +
-                      missRate(task.scratch, machine.l2) * 2 * task.scratch / Machine::kFromL3;
+  // Each task but a thread's first finds fetched what fits in the lookahead, if the product was long enough.
   const double workers = std::min(double(threads), tasks);
+  const double fetched =
+      !looksAhead || tasks <= 2
+          ? 0
+          : (1 - workers / tasks) * (task.traffic <= double(ir::lookaheadBytes(machine.target)) ? 0.6 : 0);
+  const double waiting = task.memory - std::min(fetched * task.memory, task.product / 2);
+  const double each = warm + waiting + task.other + kTaskOverhead +
+                      missRate(task.scratch, machine.l2) * 2 * task.scratch / Machine::kFromL3;
+
   const double coldTasks = convs.empty() ? 0 : std::max(double(ceilDiv(shape[1], choice.tile[1])), workers);
   // Threads never run at quite the same speed, so on average a part of a task is left to wait for.
   const double rounds = std::ceil(tasks / workers) * filled + (workers > 1 ? 0.1 : 0);

@@ -54,6 +54,7 @@ private:
 
   const Machine &machine;
   const KnownLayouts layouts;
+  const bool looksAhead;
   std::unique_ptr<Expression> root;
   std::vector<const Stage *> stages;
   std::vector<const Expression *> expressions;

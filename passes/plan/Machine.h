@@ -11,16 +11,17 @@ using Extents = llvm::SmallVector<int64_t, 8>;
 /// differ little between the CPUs of the last ten years.
 struct Machine {
   explicit Machine(ir::TargetAttr target)
-      : width(target.getLanes()), registers(target.getRegisters()), fmas(double(target.getFmaRate()) / 2),
-        l1(double(target.getL1())), l2(double(target.getL2())) {}
+      : target(target), width(target.getLanes()), registers(target.getRegisters()),
+        fmas(double(target.getFmaRate()) / 2), l1(double(target.getL1())), l2(double(target.getL2())) {}
 
+  ir::TargetAttr target;
   int64_t width, registers;
   double fmas;
   double l1, l2; // bytes
 
   static constexpr double kLoads = 2, kInstructions = 4.5;
   // Bytes a cycle, from each level of memory.
-  static constexpr double kFromL2 = 40, kFromL3 = 16, kFromMemory = 8;
+  static constexpr double kFromL2 = 40, kFromL3 = 13, kFromMemory = 6;
   /// The share of the last cache that a tensor can count on.
   static constexpr double kL3 = 16 << 20;
   /// Cycles from a multiply-add to the next on the same accumulator.
