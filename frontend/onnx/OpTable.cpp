@@ -107,7 +107,7 @@ ArrayRef<OpEntry> opTable() {
       {"Resize", 4,
        "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value "
        "keep_aspect_ratio_policy mode nearest_mode",
-       importResize},
+       importResize, "No antialias with `tf_crop_and_resize`."},
       {"Round", 1, "", unary("round")},
       {"Selu", 1, "alpha gamma", importSelu},
       {"Shape", 1, "end start", importShape},

@@ -132,6 +132,9 @@ Value resize(const Value &input, std::vector<Axis> axes, Transform transform, Re
 // Positions are linear in the output's index, so those that fall outside the input lie at the two ends.
 // The rest is resampled, and the ends are padding.
 Value cropAndResize(const Call &call, std::vector<Axis> axes, const ResampleOptions &options) {
+  // The builder widens a filter by the step, and ONNX by the scale. A crop is where the two part.
+  if (options.antialias)
+    fail("expected tf_crop_and_resize without antialias, found both");
   std::vector<Number> region = call.constant(1).values;
   expectLength("roi", region.size(), 2 * axes.size());
   Shape before(call.term(0).rank()), after = before;

@@ -77,6 +77,8 @@ TEST(OnnxOps, ResizePlacesItsOutputsByEachTransform) {
 TEST(OnnxOps, ResizeFillsWhatACropLeavesOutside) {
   Attributes crop{{"coordinate_transformation_mode", "tf_crop_and_resize"}, {"extrapolation_value", 9.0}};
   EXPECT_THAT(resize(1.25, crop, {-0.25, 1.25}), Holds({1, 1, 5}, {9, 0.375, 1.5, 2.625, 9}, 1e-6));
+  crop["antialias"] = 1;
+  EXPECT_THROW(resize(0.5, crop, {0, 1}), Error);
 }
 
 TEST(OnnxOps, ResizeBreaksTiesByItsNearestMode) {
