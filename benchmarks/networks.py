@@ -91,7 +91,9 @@ def hifigan(width: int = 256, bands: int = 80) -> nn.Module:
 
 
 def conv_bn(inputs: int, outputs: int, kernel: int = 1, stride: int = 1, groups: int = 1) -> nn.Module:
-    conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False)
+    # The bias costs nothing once the norm is folded. Without one, the exporter makes one up and names it after the
+    # input, so that two convs of the same input clash.
+    conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups)
     return nn.Sequential(conv, nn.BatchNorm2d(outputs))
 
 
