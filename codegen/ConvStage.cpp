@@ -8,16 +8,11 @@ using namespace mlir;
 
 namespace {
 
-/// How many of the aligned runs of `length` a range reaches into.
-Index runsTouched(const Range &range, int64_t length) {
-  return ceilDiv(min(range.start % length, length - 1) + range.size, length);
-}
-
 Box positionsOf(const ir::ConvGeometry &geometry, const Box &box) {
   Box positions;
   for (auto [axis, range] : llvm::zip_equal(geometry.axes, ArrayRef(box).drop_front(2))) {
     const int64_t phases = axis.phases();
-    positions.push_back({floorDiv(range.start, phases), runsTouched(range, phases)});
+    positions.push_back({floorDiv(range.start, phases), range.runsTouched(phases)});
   }
   return positions;
 }
@@ -28,7 +23,7 @@ Box windowOf(const ir::ConvGeometry &geometry, const Box &box, const Box &positi
     window[1] = {0, geometry.inputs};
   else if (!geometry.isDepthwise())
     window[1] = {floorDiv(box[1].start, geometry.outputs) * geometry.inputs,
-                 runsTouched(box[1], geometry.outputs) * geometry.inputs};
+                 box[1].runsTouched(geometry.outputs) * geometry.inputs};
   for (auto [axis, range] : llvm::zip_equal(geometry.axes, positions))
     window.push_back(
         {range.start * axis.stride + axis.firstOffset(), (range.size - 1) * axis.stride + axis.reach()});
@@ -96,13 +91,8 @@ void ConvStage::stageWindow() {
 void ConvStage::forEachGroup(function_ref<void(const Range &, const Index &)> body) {
   if (geometry.groups == 1 || (channelLanes && geometry.isDepthwise()))
     return body(box[1], 0);
-  const int64_t size = geometry.outputs;
-  const bool whole = box[1].start.isMultipleOf(size) && box[1].size.isMultipleOf(size);
-  emitter.loop(runsTouched(box[1], size), [&](const Index &i) {
-    const Index group = floorDiv(box[1].start, size) + i;
-    body(whole ? Range{group * size, size} : box[1].within(group * size, (group + 1) * size),
-         group * geometry.inputs);
-  });
+  emitter.inRuns(box[1], geometry.outputs,
+                 [&](const Index &group, const Range &outputs) { body(outputs, group * geometry.inputs); });
 }
 
 SmallVector<Index> ConvStage::phaseCounts() const {

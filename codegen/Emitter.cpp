@@ -150,6 +150,15 @@ void Emitter::inSteps(const Range &range, int64_t step, function_ref<void(const 
   });
 }
 
+void Emitter::inRuns(const Range &range, int64_t length,
+                     function_ref<void(const Index &, const Range &)> body) {
+  const bool whole = range.start.isMultipleOf(length) && range.size.isMultipleOf(length);
+  loop(range.runsTouched(length), [&](const Index &i) {
+    const Index run = floorDiv(range.start, length) + i;
+    body(run, whole ? Range{run * length, length} : range.within(run * length, (run + 1) * length));
+  });
+}
+
 Value Emitter::holds(const Condition &condition) {
   const int64_t constant = condition.margin.constantPart();
   return create<arith::CmpIOp>(arith::CmpIPredicate::sge, valueOf(condition.margin - constant),

@@ -51,6 +51,10 @@ public:
   /// Steps through `range` in runs of `step`, of which the last may be shorter.
   void inSteps(const Range &range, int64_t step, function_ref<void(const Range &)> body);
 
+  /// Cuts `range` at the multiples of `length`, and visits each part with the number of the run that it lies
+  /// in.
+  void inRuns(const Range &range, int64_t length, function_ref<void(const Index &, const Range &)> body);
+
   void when(ArrayRef<Condition> all, function_ref<void()> body, function_ref<void()> otherwise = {});
   Vectors choose(const Condition &condition, function_ref<Vectors()> body, function_ref<Vectors()> otherwise);
 

@@ -81,6 +81,8 @@ struct Range {
   int64_t capacity() const { return size.highest(); }
   /// The part that lies in [first, last). Its size is negative or zero if there is none.
   Range within(const Index &first, const Index &last) const;
+  /// How many of the runs between multiples of `length` it reaches into.
+  Index runsTouched(int64_t length) const { return ceilDiv(min(start % length, length - 1) + size, length); }
 };
 
 using Box = SmallVector<Range, 5>;

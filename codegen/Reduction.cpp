@@ -26,9 +26,8 @@ Lanes argmax(Emitter &emitter, Fold &fold, const Reader &read, int64_t axis) {
 }
 
 /// Stages the rows that a box crosses, and lets `prepare` turn each into a function of its staged values.
-void emitRowwise(Stages &stages, Value input, ArrayRef<int64_t> axes, const Box &box, const Sink &sink,
-                 function_ref<Reader(Fold &, const View &)> prepare) {
-  const Box window = wholeAlong(box, input, axes);
+void emitRowwise(Stages &stages, Value input, ArrayRef<int64_t> axes, const Box &window, const Box &box,
+                 const Sink &sink, function_ref<Reader(Fold &, const View &)> prepare) {
   const View rows = stages.stage(input, window, sink.lanes);
   forEachFold(stages.emitter, window, axes, sink.lanes, [&](const Point &at, Fold &fold) {
     const Reader result = prepare(fold, rows);
@@ -57,7 +56,7 @@ void emitReduce(Stages &stages, ir::ReduceOp reduce, const Box &box, const Sink 
 
 void emitSoftmax(Stages &stages, ir::SoftmaxOp softmax, const Box &box, const Sink &sink) {
   Emitter &emitter = stages.emitter;
-  emitRowwise(stages, softmax.getInput(), softmax.getAxes(), box, sink, [&](Fold &fold, const View &rows) {
+  auto prepare = [&](Fold &fold, const View &rows) {
     const Reader read = [&](const Point &point) { return load(emitter, rows, point); };
     const Lanes largest = fold.over(Combiner::max, read);
     const Lanes scale = 1.0 / fold.over(Combiner::sum, [&](const Point &point) {
@@ -66,17 +65,29 @@ void emitSoftmax(Stages &stages, ir::SoftmaxOp softmax, const Box &box, const Si
       return power;
     });
     return Reader([=](const Point &point) { return read(point) * scale; });
+  };
+  const Value input = softmax.getInput();
+  Box window = wholeAlong(box, input, softmax.getAxes());
+  if (softmax.getGroups() == 1)
+    return emitRowwise(stages, input, softmax.getAxes(), window, box, sink, prepare);
+  const int64_t size = ir::shapeOf(input)[kChannelAxis] / softmax.getGroups();
+  emitter.inRuns(box[kChannelAxis], size, [&](const Index &group, const Range &channels) {
+    Box part = box;
+    part[kChannelAxis] = channels;
+    window[kChannelAxis] = {group * size, size};
+    emitRowwise(stages, input, softmax.getAxes(), window, part, sink, prepare);
   });
 }
 
 void emitLayerNorm(Stages &stages, ir::LayerNormOp norm, const Box &box, const Sink &sink) {
   Emitter &emitter = stages.emitter;
-  emitRowwise(stages, norm.getInput(), norm.getAxes(), box, sink, [&](Fold &fold, const View &rows) {
-    const Reader read = [&](const Point &point) { return load(emitter, rows, point); };
-    const Fold::Moments moments = fold.moments(read);
-    const Lanes scale = 1.0 / sqrt(moments.squares / fold.count() + norm.getEps());
-    return Reader([=](const Point &point) { return (read(point) - moments.mean) * scale; });
-  });
+  emitRowwise(stages, norm.getInput(), norm.getAxes(), wholeAlong(box, norm.getInput(), norm.getAxes()), box,
+              sink, [&](Fold &fold, const View &rows) {
+                const Reader read = [&](const Point &point) { return load(emitter, rows, point); };
+                const Fold::Moments moments = fold.moments(read);
+                const Lanes scale = 1.0 / sqrt(moments.squares / fold.count() + norm.getEps());
+                return Reader([=](const Point &point) { return (read(point) - moments.mean) * scale; });
+              });
 }
 
 } // namespace lamella::codegen

@@ -78,6 +78,10 @@ FailureOr<Shape> LayerNormOp::inferShape() {
 FailureOr<Shape> SoftmaxOp::inferShape() {
   if (failed(expectAxes(*this, getInput(), getAxes())))
     return failure();
+  if (getGroups() != 1 &&
+      (getGroups() < 1 || !llvm::is_contained(getAxes(), 1) || shapeOf(getInput())[1] % getGroups() != 0))
+    return refuse(*this, "expected groups that divide axis 1, which must be among the axes, found {0}",
+                  getGroups());
   return Shape(shapeOf(getInput()));
 }
 

@@ -97,9 +97,9 @@ def LayerNormOp : Lamella_TensorOp<"layer_norm", [AttrSizedOperandSegments]> {
 }
 
 def SoftmaxOp : Lamella_TensorOp<"softmax"> {
-  let summary = "Softmax over `axes`";
-  let arguments = (ins Lamella_Tensor:$input, DenseI64ArrayAttr:$axes);
-  let assemblyFormat = "$input `axes` $axes" # types;
+  let summary = "Softmax over `axes`; with `groups`, over each of so many runs of axis 1";
+  let arguments = (ins Lamella_Tensor:$input, DenseI64ArrayAttr:$axes, DefaultValuedAttr<IntAttr, "1">:$groups);
+  let assemblyFormat = "$input `axes` $axes (`groups` $groups^)?" # types;
 }
 
 def ResampleOp : Lamella_TensorOp<"resample"> {

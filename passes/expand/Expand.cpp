@@ -32,7 +32,8 @@ struct ExpandPass : impl::ExpandBase<ExpandPass> {
     rules.append({expandResample, expandPool, expandGather, expandReversal, expandPad, expandPixelShuffle,
                   expandGroupNorm, expandBatchNorm, expandLayerNorm, splitReduction, expandLinear,
                   expandMatmul, expandQuantize, expandDequantize, separateConversion});
-    if (failed(applyRules(getOperation(), rules)))
+    // Attention is recognised from its last product, by when the other rules would have rewritten its first.
+    if (failed(applyRules(getOperation(), {expandAttention})) || failed(applyRules(getOperation(), rules)))
       signalPassFailure();
   }
 };

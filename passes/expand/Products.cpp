@@ -6,19 +6,18 @@
 namespace lamella::passes::expand {
 namespace {
 
-Value pointwise(Rewriter &rewriter, mlir::Type dtype, Value input, Value weight, Value bias,
-                int64_t groups = 1) {
-  Shape ones(rankOf(input) - 2, 1), zeros(rankOf(input) - 2, 0);
-  return rewriter.create<ConvOp>(dtype, input, rewriter.withRank(weight, rankOf(input)), bias, ones, ones,
-                                 zeros, zeros, groups, Algorithm::automatic, mlir::ArrayAttr());
-}
-
 /// The axes in front of a matrix's two.
 ArrayRef<int64_t> batchOf(Value matrix) {
   return shapeOf(matrix).drop_back(std::min<int64_t>(rankOf(matrix), 2));
 }
 
 } // namespace
+
+Value pointwise(Rewriter &rewriter, mlir::Type dtype, Value input, Value weight, Value bias, int64_t groups) {
+  Shape ones(rankOf(input) - 2, 1), zeros(rankOf(input) - 2, 0);
+  return rewriter.create<ConvOp>(dtype, input, rewriter.withRank(weight, rankOf(input)), bias, ones, ones,
+                                 zeros, zeros, groups, Algorithm::automatic, mlir::ArrayAttr());
+}
 
 // [N, H, W, I]  →  [N, I, H, W]  →  conv  →  [N, O, H, W]  →  [N, H, W, O]
 // Where a model has permuted an image to apply a linear layer, these transposes cancel its own.

@@ -25,6 +25,9 @@ Value expandBatchNorm(Rewriter &rewriter, BatchNormOp norm);
 Value expandLayerNorm(Rewriter &rewriter, LayerNormOp norm);
 Value splitReduction(Rewriter &rewriter, ReduceOp reduce);
 
+Value pointwise(Rewriter &rewriter, mlir::Type dtype, Value input, Value weight, Value bias,
+                int64_t groups = 1);
+Value expandAttention(Rewriter &rewriter, MatmulOp outer);
 Value expandLinear(Rewriter &rewriter, LinearOp linear);
 Value expandMatmul(Rewriter &rewriter, MatmulOp matmul);
 

@@ -58,6 +58,9 @@ void ConvCost::listWinograd(Extents &outputs) {
 
   Algorithm algorithm{outputs};
   double growth = 1;
+  // The taps of a direct axis lengthen each sum.
+  for (auto [axis, count] : llvm::zip_equal(geometry.axes, outputs))
+    growth *= count == 1 ? std::sqrt(double(axis.taps)) : 1;
   const SmallVector<ir::WinogradAxis> axes = ir::winogradAxes(geometry, outputs);
   for (const ir::WinogradAxis &axis : llvm::reverse(axes)) {
     growth *= axis.errorGrowth();

@@ -32,14 +32,23 @@ bool canTakeStage(Value argument) {
   llvm::erase_if(ends, [](OpOperand *use) { return isa<ir::MomentsOp>(use->getOwner()); });
   if (ends.size() != 1)
     return false;
-  // The window's channels must start on a whole register tile.
+
   Operation *reader = ends.front()->getOwner();
   if (auto conv = dyn_cast<ir::ConvOp>(reader))
-    return ends.front()->getOperandNumber() == 0 &&
-           (conv.getGroups() == 1 || ir::ConvGeometry(conv).isDepthwise());
+    return ends.front()->getOperandNumber() == 0;
   if (auto taps = dyn_cast<ir::TapsOp>(reader))
     return taps.getAxis() != 1;
   return isa<ir::YieldOp>(reader) || computes(*reader);
+}
+
+bool hasSoftmax(ir::KernelOp kernel) { return !kernel.getBody()->getOps<ir::SoftmaxOp>().empty(); }
+
+/// A grouped conv's windows start at any channel, where a producer's register tiles could not follow.
+/// Attention's products have the same groups.
+bool groupsAgree(ir::KernelOp producer, ir::KernelOp reader) {
+  return hasSoftmax(producer) || llvm::all_of(reader.getBody()->getOps<ir::ConvOp>(), [](ir::ConvOp conv) {
+           return conv.getGroups() == 1 || ir::ConvGeometry(conv).isDepthwise();
+         });
 }
 
 /// The kernel whose result is this input, if it could run inside its reader.
@@ -47,7 +56,7 @@ ir::KernelOp joinableProducer(ir::KernelOp reader, OpOperand &input) {
   auto producer = input.get().getDefiningOp<ir::KernelOp>();
   // A narrow result is rounded when it is stored, which a joined kernel would skip.
   if (!producer || producer.getTile() || producer.moments() || !input.get().hasOneUse() ||
-      !ir::dtypeOf(input.get()).isF32() ||
+      !ir::dtypeOf(input.get()).isF32() || !groupsAgree(producer, reader) ||
       !canTakeStage(reader.getBody()->getArgument(input.getOperandNumber())))
     return {};
   const auto ops =
@@ -71,7 +80,11 @@ double fastest(Search &search, ir::KernelOp kernel) {
 
 /// Returns the joined kernel, or null if the two are better apart.
 ir::KernelOp tryJoin(ir::KernelOp producer, ir::KernelOp reader, Search &search) {
-  const double apart = fastest(search, producer) + fastest(search, reader);
+  // Attention's scores grow with the square of the image, so once they are large they are never stored.
+  const bool isScores = (hasSoftmax(producer) || hasSoftmax(reader)) &&
+                        !producer.getBody()->getOps<ir::ConvOp>().empty() &&
+                        double(ir::storedBytes(producer.getResult(0).getType())) > search.machine.l2;
+  const double apart = isScores ? INFINITY : fastest(search, producer) + fastest(search, reader);
   OpBuilder builder(reader);
   ir::KernelOp joined = buildKernel(builder, {producer, reader}, reader.getResults());
   reader->replaceAllUsesWith(joined);

@@ -68,31 +68,32 @@ struct KernelCost::Task {
   const KernelCost &model;
   const Choice &choice;
   const Machine &machine = model.machine;
+  int64_t lanes = choice.lanes;
   double product = 0, memory = 0, other = 0, scratch = 0, weights = 0, traffic = 0;
   SmallVector<Extents, 4> convBoxes{model.convs.size()};
 
-  double vectors(const Extents &box, int64_t lanes) const {
+  double vectors(const Extents &box) const {
     return lanes == kNone ? 1 : volume(box) / double(box[lanes]) * double(ceilDiv(box[lanes], machine.width));
   }
 
   /// Turning a box's vectors from one axis to another: by squares where the source's axis is long enough to
   /// be worth it, and otherwise lane by lane.
   double turning(const Operand &operand, int64_t from, const Extents &box) const {
-    const int64_t to = choice.lanes;
+    const int64_t to = lanes;
     if (from == to || to == kNone || box[to] == 1 || !llvm::is_contained(operand.axes, to))
       return 0;
     if (from == kNone || box[from] < 4)
-      return vectors(box, to) * 2 * double(machine.width);
+      return vectors(box) * 2 * double(machine.width);
     if (operand.broadcasts && to == 1)
       return 0;
-    const double squares = vectors(box, to) / double(box[from]) * double(ceilDiv(box[from], machine.width));
+    const double squares = vectors(box) / double(box[from]) * double(ceilDiv(box[from], machine.width));
     return squares * double(machine.width) * (0.6 * std::log2(double(machine.width)) + 1.5);
   }
 
   void access(const Operand &operand, int64_t contiguous, const Extents &box) {
     const auto type = cast<RankedTensorType>(operand.type);
     const ir::LayoutAttr layout = model.layouts[operand.index];
-    const bool blocked = layout ? layout.getBlock() > 1 : choice.lanes == 1;
+    const bool blocked = layout ? layout.getBlock() > 1 : lanes == 1;
     const double element = double(ir::elementBytes(type.getElementType()));
     double bytes = element, run = element * double(blocked ? machine.width : 1);
     bool isWhole = true;
@@ -113,15 +114,14 @@ struct KernelCost::Task {
   }
 
   void add(const Expression &expression, const Extents &box) {
-    const double count = vectors(box, choice.lanes);
+    const double count = vectors(box);
     other += count * machine.cyclesFor(expression.instructions);
     if (expression.stages.empty())
       other +=
           count +
           (box.empty()
                ? 0
-               : 4 * count /
-                     double(ceilDiv(box.back(), choice.lanes + 1 == std::ssize(box) ? machine.width : 1)));
+               : 4 * count / double(ceilDiv(box.back(), lanes + 1 == std::ssize(box) ? machine.width : 1)));
     for (auto [operand, contiguous] : llvm::zip_equal(expression.operands, expression.contiguous))
       access(operand, contiguous, box);
     for (const Stage &stage : expression.stages)
@@ -133,12 +133,22 @@ struct KernelCost::Task {
 
   /// Computes an input's window into scratch. Only what lies inside the tensor is computed.
   void addStaged(const Expression &input, Extents window) {
-    const double bytes = vectors(window, choice.lanes) * machine.vectorBytes();
+    const double bytes = vectors(window) * machine.vectorBytes();
     scratch += bytes;
     other += bytes / Machine::kFromL2 * (bytes > machine.l1 / 2 ? 1 : 0.25);
     for (auto [extent, whole] : llvm::zip_equal(window, input.shape))
       extent = std::min(extent, whole);
     add(input, window);
+  }
+
+  /// A product that broadcasts its inputs stages them in whichever lanes they come.
+  void addWindow(const Expression &input, const Extents &window, bool broadcasts) {
+    const int64_t own = lanes;
+    if (broadcasts && lanes == 1 && input.stages.empty() && !input.contiguous.empty() &&
+        input.contiguous.front() > 1)
+      lanes = input.contiguous.front();
+    addStaged(input, window);
+    lanes = own;
   }
 
   void add(const Stage &stage, const Extents &box) {
@@ -147,16 +157,16 @@ struct KernelCost::Task {
     if (isa<ir::ConvOp>(stage.op)) {
       const ConvCost &conv = model.convs[stage.conv];
       const ConvCost::Estimate estimate =
-          conv.estimate(conv.algorithms[choice.algorithms[stage.conv]], box, choice.lanes);
+          conv.estimate(conv.algorithms[choice.algorithms[stage.conv]], box, lanes);
       product += estimate.productCycles;
       other += estimate.otherCycles;
       scratch += estimate.scratchBytes;
       weights += estimate.weightBytes;
       convBoxes[stage.conv] = box;
-      if (conv.readsInPlace(choice.lanes))
+      if (conv.readsInPlace(lanes))
         access(input.operands.front(), input.contiguous.front(), estimate.window);
       else
-        addStaged(input, estimate.window);
+        addWindow(input, estimate.window, choice.algorithms[stage.conv] == 0 && !conv.geometry.isDepthwise());
     } else if (auto taps = dyn_cast<ir::TapsOp>(stage.op)) {
       auto windowFor = [&](int64_t outputs) {
         int64_t &known = stage.windows[outputs];
@@ -164,20 +174,19 @@ struct KernelCost::Task {
       };
       const int64_t axis = taps.getAxis();
       window[axis] = windowFor(box[axis]);
-      const int64_t spanned = axis == choice.lanes ? ceilDiv(windowFor(machine.width), machine.width) : 0;
-      other += vectors(box, choice.lanes) *
-               (1 + double(taps.tapCount() * (spanned > 4 ? 2 * machine.width : 1 + spanned)));
+      const int64_t spanned = axis == lanes ? ceilDiv(windowFor(machine.width), machine.width) : 0;
+      other += vectors(box) * (1 + double(taps.tapCount() * (spanned > 4 ? 2 * machine.width : 1 + spanned)));
       input.stages.empty() && input.instructions == 0 ? add(input, window) : addStaged(input, window);
     } else if (const ArrayRef<int64_t> axes = ir::reducedAxes(stage.op);
                !isa<ir::ConcatOp, ir::PadOp, ir::ReorderOp>(stage.op)) {
       for (int64_t axis : axes)
         window[axis] = input.shape[axis];
+      if (auto softmax = dyn_cast<ir::SoftmaxOp>(stage.op); softmax && softmax.getGroups() > 1)
+        window[1] = ir::roundUp(box[1], input.shape[1] / softmax.getGroups());
       const bool reduces = isa<ir::ReduceOp>(stage.op);
-      other += vectors(window, choice.lanes) * machine.cyclesFor(reduces                        ? 1
-                                                                 : isa<ir::SoftmaxOp>(stage.op) ? 22
-                                                                                                : 8);
-      if (llvm::is_contained(axes, choice.lanes))
-        other += volume(window) / double(window[choice.lanes]) * 20;
+      other += vectors(window) * machine.cyclesFor(reduces ? 1 : isa<ir::SoftmaxOp>(stage.op) ? 22 : 8);
+      if (llvm::is_contained(axes, lanes))
+        other += volume(window) / double(window[lanes]) * 20;
       reduces &&input.stages.empty() ? add(input, window) : addStaged(input, window);
     } else {
       // Each part is in this share of the boxes.
@@ -257,7 +266,7 @@ double KernelCost::cycles(const Choice &choice, int64_t threads) const {
   if (op.moments()) {
     const double folds =
         double(choice.tile[0] * ceilDiv(choice.tile[1], choice.lanes == 1 ? machine.width : 1));
-    task.other += 2.5 * task.vectors(choice.tile, choice.lanes) + folds * (choice.lanes == 1 ? 300 : 80);
+    task.other += 2.5 * task.vectors(choice.tile) + folds * (choice.lanes == 1 ? 300 : 80);
   }
 
   // The last tile along an axis may be short.

@@ -109,7 +109,8 @@ Value undo(Rewriter &rewriter, Value operand, ArrayRef<int64_t> perm) {
 //   f(T(x), y) over axes A  =  T(f(x, T⁻¹(y)) over axes perm[A])
 // Moving every transpose towards the outputs brings it to its inverse, where there is one.
 Value sinkTranspose(Rewriter &rewriter, Operation *op) {
-  if (!isa<MapOp, CastOp, LayerNormOp, SoftmaxOp, ReduceOp>(op))
+  if (!isa<MapOp, CastOp, LayerNormOp, SoftmaxOp, ReduceOp>(op) ||
+      (isa<SoftmaxOp>(op) && cast<SoftmaxOp>(op).getGroups() > 1))
     return nullptr;
   // Not one that the op broadcasts: it would have more to move.
   Value whole = isa<MapOp>(op) ? op->getResult(0) : op->getOperand(0);
