@@ -54,7 +54,7 @@ def race(case: Case, folder: Path, options: argparse.Namespace) -> dict[str, Any
     if not (found := error(folder / "lamella.npy", truth)) <= allowed:
         raise SystemExit(f"error: Lamella is off by {found:.2g} of the largest value, where {allowed:.2g} is allowed")
 
-    reports, left_out = [], {}
+    reports, left_out = [], {name: reason for name, reason in case.left_out if name in options.peers}
     times: dict[str, list[float]] = {name: [] for name in options.peers}
     for turn in range(options.rounds):
         for name in [name for name in times if name not in left_out]:

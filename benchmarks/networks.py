@@ -159,6 +159,8 @@ class Case:
     build: Callable[[], nn.Module]
     trained: bool = False
     dynamo: bool = True  # PyTorch's newer exporter
+    # The peers that cannot take this model, each with the reason.
+    left_out: tuple[tuple[str, str], ...] = ()
 
     def save(self, folder: Path) -> tuple[nn.Module, Tensor]:
         """Writes model.onnx, model.pickle and x.npy, and returns the model and its input."""

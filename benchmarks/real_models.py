@@ -125,7 +125,7 @@ REAL: dict[str, Case] = {
     "diffusers_vae": Case((1, 4, 16, 16), vae_decoder),
     "monai_unet": Case((1, 1, 96, 96, 96), monai_unet),
     "monai_segresnet": Case((1, 4, 64, 64, 64), monai_segresnet, dynamo=False),
-    "rrdb": Case((1, 3, 64, 64), rrdb, dynamo=False),
+    "rrdb": Case((1, 3, 64, 64), rrdb, dynamo=False, left_out=(("ncnn", "its converter grows past 11 GB"),)),
 }
 
 # Twelve seconds of speech, images of 512² and volumes of 128³.
