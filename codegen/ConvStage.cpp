@@ -55,16 +55,22 @@ int64_t ConvStage::overhang(const View &view) const {
   return elements;
 }
 
-// A copy would cost a tenth of a narrow conv's time, and gain nothing.
+// A copy would cost a tenth of a narrow conv's time, and a third of a depthwise one's.
 bool ConvStage::canReadInPlace() const {
   ir::ConvOp op = conv;
-  if (!channelLanes || geometry.groups > 1 || !geometry.isPointwise() || !stages.isBound(op.getInput()))
+  if (!channelLanes || !stages.isBound(op.getInput()) ||
+      ir::contiguousAxis(op.getInput().getType()) != kChannelAxis)
     return false;
   const View view = stages.viewOf(op.getInput());
+  if (geometry.isDepthwise())
+    return view.dtype.isF32() && box[1].start.isMultipleOf(emitter.width) &&
+           (view.block == 1 || view.block % emitter.width == 0);
+  if (geometry.groups > 1 || !geometry.isPointwise())
+    return false;
   for (auto [axis, along] : llvm::enumerate(geometry.axes))
     if (ir::shapeOf(op)[axis + 2] > ir::shapeOf(op.getInput())[axis + 2] * along.phases())
       return false;
-  return view.dtype.isF32() && ir::contiguousAxis(op.getInput().getType()) == kChannelAxis &&
+  return view.dtype.isF32() &&
          (schedule.getChunk() >= geometry.inputs || schedule.getChunk() % view.block == 0) &&
          overhang(view) * int64_t(sizeof(float)) <= (view.hasSlack ? abi::kSlackBytes : 0);
 }

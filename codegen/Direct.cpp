@@ -30,7 +30,8 @@ private:
     const View &window = stage.window, &weight = stage.weight;
     const ArrayRef<int64_t> registers = stage.schedule.getRegisters();
     Product product = stage.productFor(outputs, firstInput);
-    product.input.offset = window.offsetOf(stage.windowOrigin(phase));
+    const SmallVector<Index> origin = stage.windowOrigin(phase);
+    product.input.offset = window.offsetOf(origin);
     std::swap(product.input.strides[0], product.input.strides[1]);
     product.input.blockAxis = window.blockAxis == kChannelAxis ? 0 : kNoAxis;
     product.weight.strides.insert(product.weight.strides.begin() + 2, 0);
@@ -40,6 +41,12 @@ private:
       product.axes.push_back({stage.positions[index].size, registers[index + 2], axis.stride, axis.dilation,
                               emitter.lookUp(axis.counts, phase[index]),
                               stage.schedule.getUnrolled() == int64_t(index) + 2});
+    }
+    if (product.depthwise && window.base != emitter.scratch) {
+      for (auto [index, axis] : llvm::enumerate(product.axes)) {
+        const auto own = int64_t(index == 0 ? 0 : index + 1);
+        axis.exists = {-origin[own], extentOf(stage.conv.getInput(), own)};
+      }
     }
     if (stage.schedule.getPrefetch())
       product.nextWeights =
@@ -51,7 +58,7 @@ private:
   /// them all. Returns the extents that were merged into it, innermost first.
   SmallVector<int64_t> flatten(Product &product) {
     SmallVector<int64_t> merged;
-    for (size_t last = axes.size(); stage.channelLanes && last > 0; --last) {
+    for (size_t last = axes.size(); stage.channelLanes && !product.axes.back().exists && last > 0; --last) {
       Product::Axis &inner = product.axes[last], &outer = product.axes[last - 1];
       SmallVector<Index, 5> &strides = product.input.strides;
       const int64_t length = inner.positions.highest();

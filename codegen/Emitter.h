@@ -55,6 +55,8 @@ public:
   /// in.
   void inRuns(const Range &range, int64_t length, function_ref<void(const Index &, const Range &)> body);
 
+  /// As an i1.
+  Value holds(const Condition &condition);
   void when(ArrayRef<Condition> all, function_ref<void()> body, function_ref<void()> otherwise = {});
   Vectors choose(const Condition &condition, function_ref<Vectors()> body, function_ref<Vectors()> otherwise);
 
@@ -79,7 +81,7 @@ private:
         [&]() -> Value { return create<Op>(a, b); });
   }
   Value constant(mlir::TypedAttr value);
-  Value holds(const Condition &condition);
+
   /// Emits `body` into `block`, and yields what it returns.
   void fill(mlir::Block *block, function_ref<Vectors()> body);
   Vectors wrapAll(mlir::ValueRange values);

@@ -76,7 +76,7 @@ struct Fold::Pass {
       return from(depth + 1, {point.movedTo(axis, range.start + number * emitter.width).at, axis, count});
     };
     const Index whole = floorDiv(range.size, emitter.width), rest = range.size % emitter.width;
-    const Vectors sums = run(0, whole, innermost, [&](const Index &i) { return vector(i, emitter.width); });
+    Vectors sums = run(0, whole, innermost, [&](const Index &i) { return vector(i, emitter.width); });
     auto withTail = [&] {
       Vectors tail = vector(whole, min(rest, emitter.width));
       for (Lanes &values : tail)

@@ -72,11 +72,16 @@ struct Condition {
 inline Condition operator<=(const Index &a, const Index &b) { return {b - a}; }
 inline Condition operator<(const Index &a, const Index &b) { return {b - a - 1}; }
 
+inline Condition operator&(const Condition &a, const Condition &b) {
+  return a.margin.lowest() >= 0 ? b : b.margin.lowest() >= 0 ? a : Condition{min(a.margin, b.margin)};
+}
+
 /// A run of coordinates along one axis.
 struct Range {
   Index start, size;
 
   Index end() const { return start + size; }
+  Condition contains(const Index &coordinate) const { return (start <= coordinate) & (coordinate < end()); }
   /// The largest size that it can have, which is what scratch is reserved for.
   int64_t capacity() const { return size.highest(); }
   /// The part that lies in [first, last). Its size is negative or zero if there is none.

@@ -135,6 +135,11 @@ private:
       prefetches.push_back(ahead + (number % ir::ceilDiv(lines, each) * each + line) * kLine);
   }
 
+  /// Whether a tap along this axis is in the padding for the whole register tile or for none of it.
+  static bool skipsRows(const Product::Axis &axis) {
+    return axis.exists && axis.registers == 1 && !axis.unrolled;
+  }
+
   Vectors overTaps(const Range &chunk, ArrayRef<Index> taps, const Vectors &sums) {
     if (taps.size() == axes.size())
       return overBlocks(chunk, taps, sums);
@@ -142,13 +147,16 @@ private:
     return emitter.loop(axis.unrolled ? 1 : axis.taps, sums, [&](const Index &tap, const Vectors &before) {
       SmallVector<Index> longer(taps);
       longer.push_back(tap);
-      return overTaps(chunk, longer, before);
+      const Condition exists =
+          skipsRows(axis) ? axis.exists->contains(origin[taps.size()] * axis.stride + tap * axis.dilation)
+                          : Condition{0};
+      return emitter.choose(exists, [&] { return overTaps(chunk, longer, before); }, [&] { return before; });
     });
   }
 
   Vectors overBlocks(const Range &chunk, ArrayRef<Index> taps, const Vectors &sums) {
     const int64_t block = product.input.block;
-    if (block == 1)
+    if (block == 1 || product.depthwise)
       return overChannels(chunk, taps, sums);
     const Index whole = floorDiv(chunk.size, block);
     const Vectors next = emitter.loop(whole, sums, [&](const Index &i, const Vectors &before) {
@@ -192,6 +200,16 @@ private:
     return point;
   }
 
+  Lanes loadInput(Point point) {
+    Condition inside{0};
+    for (auto [index, axis] : llvm::enumerate(axes))
+      if (axis.exists && !skipsRows(axis))
+        inside = inside & axis.exists->contains(point.at[index + 1]);
+    if (product.depthwise)
+      point.count = product.outputs.size;
+    return loadOrZero(emitter, product.input, point, inside);
+  }
+
   void multiply(const Index &channel, ArrayRef<Index> taps, Vectors &sums) {
     std::map<Offsets, Lanes> inputs, weights;
     for (const Multiplication &step : body) {
@@ -199,7 +217,7 @@ private:
       if (!weight)
         weight = load(emitter, product.weight, weightPoint(channel, taps, step.weight));
       if (!input)
-        input = load(emitter, product.input, inputPoint(channel, taps, step.input));
+        input = loadInput(inputPoint(channel, taps, step.input));
       sums[step.accumulator] = fma(input, weight, sums[step.accumulator]);
     }
     const bool fitsL1 = llvm::all_of(axes, [](const Product::Axis &axis) { return axis.taps.is(1); });

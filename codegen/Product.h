@@ -22,6 +22,9 @@ struct Product {
     Index taps = 1;
     /// Whether its taps, whose number is then known, share one loop body and so their loads.
     bool unrolled = false;
+    /// For a depthwise product on an input with no padding: the coordinates that exist. The rest count as
+    /// zero.
+    std::optional<Range> exists;
   };
 
   View input;  // [channel, axes...]

@@ -11,21 +11,37 @@ using namespace mlir;
 
 namespace {
 
-class TapsStage {
+/// Computes any vector of a box, once the window that the box needs is ready.
+class Filter {
 public:
-  TapsStage(Stages &stages, ir::TapsOp op, const Box &box, const Sink &sink)
-      : stages(stages), emitter(stages.emitter), op(op), box(box), sink(sink), axis(op.getAxis()),
-        count(op.tapCount()), bounds(op), window(box) {
+  Filter(Stages &stages, ir::TapsOp op, Box window, int64_t lanes)
+      : emitter(stages.emitter), op(op), axis(op.getAxis()), count(op.tapCount()), bounds(op),
+        spanned(ir::ceilDiv(bounds.window(emitter.width), emitter.width)) {
     // A window of channels starts on a whole vector, as every stage before it expects.
-    const int64_t granule = axis == sink.lanes && axis == kChannelAxis ? emitter.width : 1;
-    const Index first = floorDiv(emitter.lookUp(bounds.lowest, box[axis].start), granule) * granule;
-    const Index last = emitter.lookUp(bounds.highest, box[axis].end() - 1);
-    window[axis] = {first, min(last + 1 - first, bounds.window(box[axis].capacity()) + granule - 1)};
+    const int64_t granule = axis == lanes && axis == kChannelAxis ? emitter.width : 1;
+    const Index first = floorDiv(emitter.lookUp(bounds.lowest, window[axis].start), granule) * granule;
+    const Index last = emitter.lookUp(bounds.highest, window[axis].end() - 1);
+    window[axis] = {first, min(last + 1 - first, bounds.window(window[axis].capacity()) + granule - 1)};
+
+    const Value input = op.getInput();
+    const bool gathers = axis == lanes && (spanned > kMostPermuted || axis == kChannelAxis);
+    if (ir::TapsOp inner = ir::filteredOnDemand(op); inner && !gathers) {
+      read = [filter = std::make_shared<Filter>(stages, inner, window, lanes)](const Point &point) {
+        return filter->at(point);
+      };
+    } else if (axis != lanes || (!gathers && stages.isBound(input))) {
+      read = stages.reader(input, window, lanes);
+    } else {
+      staged = stages.stage(input, window, lanes);
+    }
   }
 
-  void emit() { axis == sink.lanes ? emitAlongLanes() : emitAcrossLanes(); }
+  Lanes at(const Point &point) { return point.lanes == axis ? alongLanes(point) : acrossLanes(point); }
 
 private:
+  /// Where the taps of a vector's lanes lie in up to this many vectors, permuting those beats a gather.
+  static constexpr int64_t kMostPermuted = 4;
+
   /// Combines `tap(t)`, each times `weight(t)` if there are weights.
   Lanes combine(function_ref<Lanes(const Index &)> tap, function_ref<Lanes(const Index &)> weight) {
     auto next = [&](Lanes sum, const Index &t) {
@@ -52,30 +68,12 @@ private:
   }
 
   // Every lane has the same taps, so a tap is one load and its weight one broadcast.
-  void emitAcrossLanes() {
-    const Reader read = stages.reader(op.getInput(), window, sink.lanes);
+  Lanes acrossLanes(const Point &point) {
     const View weights = op.getWeights() ? tableView(*op.getWeights(), emitter.f32) : View();
-    Box outer = box, inner = box;
-    for (int64_t later = axis + 1; later < std::ssize(box); ++later)
-      outer[later].size = 1;
-    forEachVector(emitter, outer, sink.lanes <= axis ? sink.lanes : kNoAxis, [&](const Point &row) {
-      const Index first = row.at[axis] * count;
-      // The entries of a short row are looked up once, for all the vectors that share them.
-      SmallVector<Index> sources;
-      for (int64_t t = 0; t < std::min<int64_t>(count, 8); ++t)
-        sources.push_back(emitter.lookUp(op.getIndices(), first + t));
-      for (int64_t earlier = 0; earlier <= axis; ++earlier)
-        inner[earlier] = {row.at[earlier], 1};
-      forEachVector(emitter, inner, sink.lanes > axis ? sink.lanes : kNoAxis, [&](Point point) {
-        if (sink.lanes <= axis)
-          point = {point.at, row.lanes, row.count};
-        auto tap = [&](const Index &t) {
-          return read(point.movedTo(axis, t.isConstant() ? sources[t.constantPart()]
-                                                         : emitter.lookUp(op.getIndices(), first + t)));
-        };
-        sink.put(point, combine(tap, [&](const Index &t) { return load(emitter, weights, {{first + t}}); }));
-      });
-    });
+    const Index first = point.at[axis] * count;
+    return combine(
+        [&](const Index &t) { return read(point.movedTo(axis, emitter.lookUp(op.getIndices(), first + t))); },
+        [&](const Index &t) { return load(emitter, weights, {{first + t}}); });
   }
 
   /// The table as `[tap][output]`, with room for a vector that starts at the last output.
@@ -88,53 +86,50 @@ private:
   }
   int64_t pitch() { return ir::roundUp(op.getSize(), emitter.width) + emitter.width; }
 
-  // Each lane has its own taps. Where they all lie in a few vectors, permuting those beats a gather.
-  void emitAlongLanes() {
-    constexpr int64_t kMostPermuted = 4;
-    const int64_t width = emitter.width, spanned = ir::ceilDiv(bounds.window(width), width);
-    const bool inPlace = spanned <= kMostPermuted && axis != kChannelAxis && stages.isBound(op.getInput());
-    const View source = inPlace ? stages.viewOf(op.getInput()) : stages.stage(op.getInput(), window, axis);
+  // Each lane has its own taps.
+  Lanes alongLanes(const Point &point) {
+    const int64_t width = emitter.width;
     const Type i32 = emitter.builder().getI32Type();
     const View indices = tableView<int32_t>(byTap(op.getIndices()), i32);
     const View weights = op.getWeights() ? tableView<float>(byTap(*op.getWeights()), emitter.f32) : View();
-
-    forEachVector(emitter, box, axis, [&](const Point &point) {
-      const Index first = emitter.lookUp(bounds.lowest, point.at[axis]);
-      Vectors span;
-      for (int64_t part = 0; part < spanned && spanned <= kMostPermuted; ++part) {
-        // In place, lanes past the row's end are masked. In scratch they hold rubbish that no tap reads.
-        const Index start = first + part * width;
-        const Index left = min(extentOf(op.getInput(), axis) - start, width);
-        span.push_back(load(emitter, source, {point.movedTo(axis, start).at, axis, inPlace ? left : width}));
-      }
-      auto entry = [&](const Index &t) { return t * pitch() + point.at[axis]; };
-      auto tap = [&](const Index &t) {
-        Value absolute = emitter.create<LLVM::LoadOp>(
-            emitter.vectorOf(i32), emitter.address(indices.base, i32, entry(t)), sizeof(int32_t));
-        Lanes positions =
-            emitter.wrap(emitter.create<arith::SubIOp>(absolute, emitter.ramp(first, 0).value()));
-        return span.empty() ? gather(emitter, source, point.movedTo(axis, first), positions)
-                            : permute(emitter, span, positions);
-      };
-      sink.put(point,
-               combine(tap, [&](const Index &t) { return load(emitter, weights, {{entry(t)}, 0, width}); }));
-    });
+    const Index first = emitter.lookUp(bounds.lowest, point.at[axis]);
+    Vectors span;
+    for (int64_t part = 0; part < spanned && spanned <= kMostPermuted; ++part) {
+      // In memory, lanes past the row's end are masked. In scratch they hold rubbish that no tap reads.
+      const Index start = first + part * width;
+      Point source{point.movedTo(axis, start).at, axis, width};
+      if (read)
+        source.count = max(min(extentOf(op.getInput(), axis) - start, width), 0);
+      span.push_back(read ? read(source) : load(emitter, staged, source));
+    }
+    auto entry = [&](const Index &t) { return t * pitch() + point.at[axis]; };
+    auto tap = [&](const Index &t) {
+      Value absolute = emitter.create<LLVM::LoadOp>(
+          emitter.vectorOf(i32), emitter.address(indices.base, i32, entry(t)), sizeof(int32_t));
+      Lanes positions = emitter.wrap(emitter.create<arith::SubIOp>(absolute, emitter.ramp(first, 0).value()));
+      return span.empty() ? gather(emitter, staged, point.movedTo(axis, first), positions)
+                          : permute(emitter, span, positions);
+    };
+    return combine(tap, [&](const Index &t) { return load(emitter, weights, {{entry(t)}, 0, width}); });
   }
 
-  Stages &stages;
   Emitter &emitter;
   ir::TapsOp op;
-  const Box &box;
-  const Sink &sink;
   const int64_t axis, count;
   const ir::TapBounds bounds;
-  Box window;
+  /// The vectors of input that the lanes of one vector of output may reach into.
+  const int64_t spanned;
+  // The input is one or the other.
+  Reader read;
+  View staged;
 };
 
 } // namespace
 
 void emitTaps(Stages &stages, ir::TapsOp taps, const Box &box, const Sink &sink) {
-  TapsStage(stages, taps, box, sink).emit();
+  Filter filter(stages, taps, box, sink.lanes);
+  forEachVector(stages.emitter, box, sink.lanes,
+                [&](const Point &point) { sink.put(point, filter.at(point)); });
 }
 
 } // namespace lamella::codegen

@@ -219,6 +219,20 @@ Lanes load(Emitter &emitter, const View &view, const Point &point) {
   return decode(emitter.wrap(Access(emitter, view, point).load()), view.dtype);
 }
 
+// Choosing the address keeps the load, and the loop around it, free of branches.
+Lanes loadOrZero(Emitter &emitter, const View &view, const Point &point, const Condition &inside) {
+  if (inside.margin.lowest() >= 0)
+    return load(emitter, view, point);
+  const Value zeros =
+      emitter.table(DenseElementsAttr::get(RankedTensorType::get({emitter.width}, emitter.f32), 0.0F));
+  const Value address = emitter.address(view.base, view.dtype, view.offsetOf(point.at));
+  const View chosen{.base = emitter.create<arith::SelectOp>(emitter.holds(inside), address, zeros),
+                    .dtype = view.dtype,
+                    .strides = {1},
+                    .hasSlack = view.hasSlack || view.block > 1};
+  return load(emitter, chosen, {{0}, 0, point.count});
+}
+
 void store(Emitter &emitter, const View &view, const Point &point, Lanes values) {
   Access(emitter, view, point).store(encode(values, view.dtype).value());
 }

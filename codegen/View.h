@@ -46,6 +46,8 @@ struct View {
 
 /// Always gives f32. The lanes past the point's count hold anything.
 Lanes load(Emitter &emitter, const View &view, const Point &point);
+/// Gives zeros, and reads nothing, where `inside` fails. The lanes must be neighbours in memory.
+Lanes loadOrZero(Emitter &emitter, const View &view, const Point &point, const Condition &inside);
 void store(Emitter &emitter, const View &view, const Point &point, Lanes values);
 
 /// From scratch, lane `l` takes the element that lies `offsets[l]` elements past the point's first.

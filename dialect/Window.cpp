@@ -52,6 +52,15 @@ int64_t TapBounds::window(int64_t outputs) const {
   return widest;
 }
 
+TapsOp filteredOnDemand(TapsOp taps) {
+  constexpr int64_t kMostTaps = 4;
+  auto inner = taps.getInput().getDefiningOp<TapsOp>();
+  if (!inner || inner.getAxis() == taps.getAxis() || std::max(inner.tapCount(), taps.tapCount()) > kMostTaps)
+    return {};
+  const bool selects = inner.tapCount() == 1 && taps.tapCount() == 1;
+  return selects || std::ssize(taps.getIndices()) <= shapeOf(inner)[taps.getAxis()] ? inner : TapsOp();
+}
+
 ArrayRef<int64_t> reducedAxes(Operation *op) {
   return llvm::TypeSwitch<Operation *, ArrayRef<int64_t>>(op)
       .Case<ReduceOp, SoftmaxOp, LayerNormOp>([](auto reduction) { return reduction.getAxes(); })

@@ -47,6 +47,10 @@ struct TapBounds {
   SmallVector<int32_t> lowest, highest;
 };
 
+/// The filter that gives `taps` its input, if it is better computed at each read than staged: where it only
+/// selects, or where no value of it is read twice. Otherwise null.
+TapsOp filteredOnDemand(TapsOp taps);
+
 /// The axes that a reduce, softmax or layer norm reads whole.
 ArrayRef<int64_t> reducedAxes(Operation *op);
 

@@ -73,6 +73,10 @@ void ConvCost::listWinograd(Extents &outputs) {
     algorithm.window *= window;
     algorithm.outputs *= double(axis.outputs());
   }
+  double expansion = algorithm.points;
+  for (auto [axis, count] : llvm::zip_equal(geometry.axes, outputs))
+    expansion /= count == 1 ? 1 : double(axis.taps);
+  algorithm.addedBytes = (expansion - 1) * double(ir::countOf(conv.getWeight())) * sizeof(float);
   constexpr double kMostPoints = 256;
   if (growth <= kMostErrorGrowth && algorithm.points <= kMostPoints)
     algorithms.push_back(algorithm);
@@ -133,6 +137,7 @@ SmallVector<int64_t> ConvCost::outputRegisterChoices(int64_t channels, int64_t l
                        (geometry.groups == 1 || geometry.outputs % block == 0)))
       counts.push_back(count);
   }
+
   return counts.empty() ? SmallVector<int64_t>{1} : counts;
 }
 
@@ -142,7 +147,7 @@ double ConvCost::stepCycles(double multiplications, double loads, double streame
   return std::max({multiplications / machine.fmas, loads / Machine::kLoads, Machine::kLatency,
                    (multiplications + loads + 2) / Machine::kInstructions,
                    streamedVectors * machine.vectorBytes() / Machine::kFromL2}) +
-         0.05 * loads;
+         0.05 * loads + 0.2 * streamedVectors;
 }
 
 void ConvCost::estimateDirect(const Extents &positions, int64_t lanes, Estimate &estimate) const {

@@ -13,6 +13,8 @@ public:
     Extents winograd;
     // For one tile of one vector of channels.
     double points = 1, window = 1, outputs = 1, inputInstructions = 0, outputInstructions = 0;
+    /// How much larger it makes the weights.
+    double addedBytes = 0;
   };
 
   struct Estimate {

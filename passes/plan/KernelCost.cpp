@@ -17,6 +17,9 @@ constexpr double kTaskOverhead = 200, kStepOverhead = 2500;
 /// The prefetchers need about this many bytes of a run to catch up with it.
 constexpr double kRunOverhead = 192;
 
+/// Winograd's weights are several times the model's. A megabyte more of them must save about 10 µs a call.
+constexpr double kCyclesPerHeldByte = 0.04;
+
 /// The time of two activities that overlap well, but never perfectly.
 double overlapped(double a, double b) { return std::cbrt(a * a * a + b * b * b); }
 
@@ -176,7 +179,9 @@ struct KernelCost::Task {
       window[axis] = windowFor(box[axis]);
       const int64_t spanned = axis == lanes ? ceilDiv(windowFor(machine.width), machine.width) : 0;
       other += vectors(box) * (1 + double(taps.tapCount() * (spanned > 4 ? 2 * machine.width : 1 + spanned)));
-      input.stages.empty() && input.instructions == 0 ? add(input, window) : addStaged(input, window);
+      (input.stages.empty() && input.instructions == 0) || ir::filteredOnDemand(taps)
+          ? add(input, window)
+          : addStaged(input, window);
     } else if (const ArrayRef<int64_t> axes = ir::reducedAxes(stage.op);
                !isa<ir::ConcatOp, ir::PadOp, ir::ReorderOp>(stage.op)) {
       for (int64_t axis : axes)
@@ -207,8 +212,10 @@ KernelCost::KernelCost(ir::KernelOp kernel, const Machine &machine, ir::Algorith
     ConvCost &cost = convs.emplace_back(
         conv, machine, conv.getAlgorithm() == ir::Algorithm::automatic ? algorithm : conv.getAlgorithm());
     auto input = dyn_cast<BlockArgument>(conv.getInput());
-    cost.mayReadInPlace = input && cost.geometry.groups == 1 && cost.geometry.isPointwise() &&
-                          (!this->layouts[input.getArgNumber()] || ir::contiguousAxis(input.getType()) == 1);
+    cost.mayReadInPlace =
+        input &&
+        (cost.geometry.isDepthwise() || (cost.geometry.groups == 1 && cost.geometry.isPointwise())) &&
+        (!this->layouts[input.getArgNumber()] || ir::contiguousAxis(input.getType()) == 1);
   }
   expressions.push_back(root.get());
   collect(kernel.root(), *root, identityAxes(std::ssize(shape)), false);
@@ -295,7 +302,11 @@ double KernelCost::cycles(const Choice &choice, int64_t threads) const {
   const double coldTasks = convs.empty() ? 0 : std::max(double(ceilDiv(shape[1], choice.tile[1])), workers);
   // Threads never run at quite the same speed, so on average a part of a task is left to wait for.
   const double rounds = std::ceil(tasks / workers) * filled + (workers > 1 ? 0.1 : 0);
-  return rounds * each + coldTasks / workers * (cold - warm) + (workers > 1 ? kStepOverhead : 0);
+  double held = 0;
+  for (auto [conv, algorithm] : llvm::zip_equal(convs, choice.algorithms))
+    held += conv.algorithms[algorithm].addedBytes;
+  return held * kCyclesPerHeldByte + rounds * each + coldTasks / workers * (cold - warm) +
+         (workers > 1 ? kStepOverhead : 0);
 }
 
 SmallVector<int64_t> KernelCost::laneChoices() const {
