@@ -150,3 +150,27 @@ func.func @batches(%x: tensor<2x8x6xf32>, %w: tensor<3x6x8xf32>) {
       : (tensor<2x8x6xf32>, tensor<3x6x8xf32>) -> tensor<1x8x6xf32>
   return
 }
+
+// -----
+
+func.func @uneven_softmax_groups(%x: tensor<1x8x6xf32>) {
+  // expected-error @below {{expected groups that divide axis 1, which must be among the axes, found 3}}
+  %y = lamella.softmax %x axes [1] groups 3 : (tensor<1x8x6xf32>) -> tensor<1x8x6xf32>
+  return
+}
+
+// -----
+
+func.func @softmax_groups_off_its_axes(%x: tensor<1x8x6xf32>) {
+  // expected-error @below {{expected groups that divide axis 1, which must be among the axes, found 2}}
+  %y = lamella.softmax %x axes [2] groups 2 : (tensor<1x8x6xf32>) -> tensor<1x8x6xf32>
+  return
+}
+
+// -----
+
+func.func @no_softmax_groups(%x: tensor<1x8x6xf32>) {
+  // expected-error @below {{expected groups that divide axis 1, which must be among the axes, found 0}}
+  %y = lamella.softmax %x axes [1] groups 0 : (tensor<1x8x6xf32>) -> tensor<1x8x6xf32>
+  return
+}
