@@ -225,7 +225,7 @@ Index Emitter::lookUp(ArrayRef<int64_t> values, const Index &position) {
 }
 
 int64_t Emitter::reserve(int64_t count) {
-  constexpr int64_t kLine = 16;
+
   return std::exchange(reserved, reserved + ir::roundUp(count, kLine));
 }
 

@@ -11,6 +11,9 @@ namespace lamella::codegen {
 using ir::Lanes;
 using Vectors = SmallVector<Lanes>;
 
+/// The f32 values in a cache line.
+constexpr int64_t kLine = 16;
+
 /// Emits one function's control flow, integers and tables, so that a generator reads like its loop nest.
 class Emitter {
 public:

@@ -118,7 +118,7 @@ private:
     prefetches.clear();
     if (!product.nextWeights)
       return;
-    constexpr int64_t kLine = 16;
+
     const Index perChannel = product.weight.strides[1];
     const Index wraps = product.inputs > product.chunk ? floorDiv(chunk.end(), product.inputs) : 1;
     const Index ahead = perChannel * product.chunk +
@@ -154,12 +154,21 @@ private:
     });
   }
 
+  // A blocked input is as many streams as it has blocks, which is more than the hardware follows.
+  void prefetchNextTile(const Index &channel, ArrayRef<Index> taps) {
+    const Index first = product.input.offsetOf(inputPoint(channel, taps, Offsets(axes.size() + 1)).at);
+    const int64_t length = axes.back().registers * product.input.block;
+    for (int64_t element = 0; element < length; element += kLine)
+      prefetch(emitter, product.input, first + length + element, /*intoL1=*/true);
+  }
+
   Vectors overBlocks(const Range &chunk, ArrayRef<Index> taps, const Vectors &sums) {
     const int64_t block = product.input.block;
     if (block == 1 || product.depthwise)
       return overChannels(chunk, taps, sums);
     const Index whole = floorDiv(chunk.size, block);
     const Vectors next = emitter.loop(whole, sums, [&](const Index &i, const Vectors &before) {
+      prefetchNextTile(chunk.start + i * block, taps);
       return overChannels({chunk.start + i * block, block}, taps, before);
     });
     return product.inputs % block == 0

@@ -36,7 +36,7 @@ View View::of(Value base, Type tensor) {
 View View::inScratch(Emitter &emitter, const Box &box, int64_t lanes) {
   // Loops step through pixels when the lanes hold channels, and through channels otherwise. A step of a
   // multiple of four lines would use only a quarter of the cache's sets, so it gets one line more.
-  constexpr int64_t kLine = 16;
+
   auto spread = [](int64_t stride) { return stride % (4 * kLine) == 0 ? stride + kLine : stride; };
 
   View view{.base = emitter.scratch, .dtype = emitter.f32, .hasSlack = true, .isPadded = true};

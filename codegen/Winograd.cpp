@@ -96,7 +96,7 @@ private:
     const int64_t before = emitter.reserve(0);
     const View first = View::inScratch(emitter, box, 0);
     // An odd number of cache lines apart, the points of one tile fall in different sets.
-    constexpr int64_t kLine = 16;
+
     const int64_t size = emitter.reserve(0) - before, pitch = size / kLine % 2 == 0 ? size + kLine : size;
     emitter.reserve(pitch * pointCount - size);
     return {first, pitch};

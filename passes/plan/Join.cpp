@@ -100,15 +100,34 @@ ir::KernelOp tryJoin(ir::KernelOp producer, ir::KernelOp reader, Search &search)
 
 } // namespace
 
+// The largest tensors are tried first. They gain most, and a join makes its neighbours' halos dearer.
 void joinKernels(func::FuncOp function, Search &search) {
-  for (ir::KernelOp reader : llvm::make_early_inc_range(function.getOps<ir::KernelOp>())) {
-    for (unsigned input = 0; !reader.getTile() && input < reader.getNumOperands(); ++input) {
-      ir::KernelOp producer = joinableProducer(reader, reader->getOpOperand(input));
-      if (ir::KernelOp joined = producer ? tryJoin(producer, reader, search) : ir::KernelOp()) {
-        // The producer's own inputs come first, and were tried when it was the reader.
-        reader = joined;
-        input = 0;
-      }
+  struct Link {
+    int64_t bytes;
+    size_t position;
+    Value tensor;
+  };
+  std::vector<Link> links;
+  for (ir::KernelOp kernel : function.getOps<ir::KernelOp>())
+    links.push_back({ir::storedBytes(kernel.getResult(0).getType()), links.size(), kernel.getResult(0)});
+  llvm::sort(links, [](const Link &a, const Link &b) {
+    return std::tie(b.bytes, a.position) < std::tie(a.bytes, b.position);
+  });
+  DenseMap<Value, Link *> linkOf;
+  for (Link &link : links)
+    linkOf[link.tensor] = &link;
+
+  for (Link &link : links) {
+    auto reader =
+        link.tensor.hasOneUse() ? dyn_cast<ir::KernelOp>(*link.tensor.user_begin()) : ir::KernelOp();
+    ir::KernelOp producer =
+        reader && !reader.getTile() ? joinableProducer(reader, *link.tensor.use_begin()) : ir::KernelOp();
+    if (!producer)
+      continue;
+    Link *next = linkOf.lookup(reader.getResult(0));
+    if (ir::KernelOp joined = tryJoin(producer, reader, search)) {
+      next->tensor = joined.getResult(0);
+      linkOf[next->tensor] = next;
     }
   }
 }

@@ -17,8 +17,8 @@ constexpr double kTaskOverhead = 200, kStepOverhead = 2500;
 /// The prefetchers need about this many bytes of a run to catch up with it.
 constexpr double kRunOverhead = 192;
 
-/// Winograd's weights are several times the model's. A megabyte more of them must save about 10 µs a call.
-constexpr double kCyclesPerHeldByte = 0.04;
+/// Winograd's weights are several times the model's. A megabyte more of them must save about 3 µs a call.
+constexpr double kCyclesPerHeldByte = 0.012;
 
 /// The time of two activities that overlap well, but never perfectly.
 double overlapped(double a, double b) { return std::cbrt(a * a * a + b * b * b); }

@@ -21,11 +21,11 @@ struct Machine {
 
   static constexpr double kLoads = 2, kInstructions = 4.5;
   // Bytes a cycle, from each level of memory.
-  static constexpr double kFromL2 = 40, kFromL3 = 13, kFromMemory = 6;
+  static constexpr double kFromL2 = 40, kFromL3 = 13, kFromMemory = 7;
   /// The share of the last cache that a tensor can count on.
   static constexpr double kL3 = 16 << 20;
-  /// Cycles from a multiply-add to the next on the same accumulator.
-  static constexpr double kLatency = 4;
+  /// Cycles from a multiply-add to the next on the same accumulator, with one to spare for any hiccup.
+  static constexpr double kLatency = 5;
 
   double vectorBytes() const { return double(width) * sizeof(float); }
   /// Vector arithmetic of any kind.
