@@ -33,6 +33,14 @@ int64_t ConvGeometry::phases() const {
   return count;
 }
 
+double multiplicationsOf(ConvOp conv) {
+  const ConvGeometry geometry(conv);
+  double count = double(countOf(conv)) * double(geometry.inputs);
+  for (const ConvAxis &axis : geometry.axes)
+    count *= double(llvm::sum_of(axis.counts)) / double(axis.phases());
+  return count;
+}
+
 TapBounds::TapBounds(TapsOp taps) {
   const int64_t size = taps.getSize(), count = taps.tapCount();
   for (int64_t o = 0; o < size; ++o) {

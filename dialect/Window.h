@@ -37,6 +37,9 @@ struct ConvGeometry {
   int64_t inputs, outputs;
 };
 
+/// How many the direct algorithm takes.
+double multiplicationsOf(ConvOp conv);
+
 /// Monotone bounds on a tap table: outputs `a` to `b` read only inputs `lowest[a]` to `highest[b]`.
 struct TapBounds {
   explicit TapBounds(TapsOp taps);

@@ -6,8 +6,6 @@
 
 #include <llvm/ADT/SetVector.h>
 
-#include <numeric>
-
 namespace lamella {
 
 using namespace mlir;
@@ -36,14 +34,6 @@ std::string algorithmOf(ir::KernelOp kernel) {
     return isa<ir::ReduceOp, ir::SoftmaxOp, ir::LayerNormOp, ir::MomentsOp>(op);
   });
   return reduces ? "reduction" : "stencil";
-}
-
-double flopsOf(ir::ConvOp conv) {
-  const ir::ConvGeometry geometry(conv);
-  double flops = 2 * double(ir::countOf(conv)) * double(geometry.inputs);
-  for (const ir::ConvAxis &axis : geometry.axes)
-    flops *= double(std::reduce(axis.counts.begin(), axis.counts.end())) / double(axis.phases());
-  return flops;
 }
 
 std::string dtypeNameOf(Type dtype) {
@@ -90,7 +80,7 @@ KernelSummary summarise(ir::KernelOp kernel, const DenseMap<Operation *, int64_t
   for (ir::ReorderOp reorder : kernel.getBody()->getOps<ir::ReorderOp>())
     summary.reorders += reorder.getLanes() ? 1 : 0;
   for (ir::ConvOp conv : kernel.getBody()->getOps<ir::ConvOp>())
-    summary.flops += flopsOf(conv);
+    summary.flops += 2 * ir::multiplicationsOf(conv);
   for (Value tensor : llvm::concat<Value>(kernel.getOperands(), kernel.getResults()))
     summary.bytes += double(ir::storedBytes(tensor.getType()));
   for (Value input : kernel.getInputs())

@@ -17,9 +17,6 @@ constexpr double kTaskOverhead = 200, kStepOverhead = 2500;
 /// The prefetchers need about this many bytes of a run to catch up with it.
 constexpr double kRunOverhead = 192;
 
-/// Winograd's weights are several times the model's. A megabyte more of them must save about 3 µs a call.
-constexpr double kCyclesPerHeldByte = 0.012;
-
 /// The time of two activities that overlap well, but never perfectly.
 double overlapped(double a, double b) { return std::cbrt(a * a * a + b * b * b); }
 
@@ -305,7 +302,7 @@ double KernelCost::cycles(const Choice &choice, int64_t threads) const {
   double held = 0;
   for (auto [conv, algorithm] : llvm::zip_equal(convs, choice.algorithms))
     held += conv.algorithms[algorithm].addedBytes;
-  return held * kCyclesPerHeldByte + rounds * each + coldTasks / workers * (cold - warm) +
+  return held * machine.cyclesPerHeldByte + rounds * each + coldTasks / workers * (cold - warm) +
          (workers > 1 ? kStepOverhead : 0);
 }
 

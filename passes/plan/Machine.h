@@ -19,6 +19,9 @@ struct Machine {
   double fmas;
   double l1, l2; // bytes
 
+  /// What a byte more of weights must save in each call. Winograd's weights are several times the model's.
+  double cyclesPerHeldByte = 0;
+
   static constexpr double kLoads = 2, kInstructions = 4.5;
   // Bytes a cycle, from each level of memory.
   static constexpr double kFromL2 = 40, kFromL3 = 13, kFromMemory = 7;

@@ -28,6 +28,18 @@ LogicalResult checkAlgorithms(ir::KernelOp kernel, const Machine &machine) {
   return success();
 }
 
+// A megabyte more of weights must save a five-thousandth of what the model would take without Winograd. The
+// cap lets a very long call spend memory on gains that are small beside it, but large in themselves.
+Machine machineFor(func::FuncOp function, ir::TargetAttr target) {
+  constexpr double kSharePerByte = 2e-4 / (1 << 20), kHighestPrice = 0.06, kMultiplicationsPerCycle = 64;
+  double multiplications = 0;
+  function.walk([&](ir::ConvOp conv) { multiplications += ir::multiplicationsOf(conv); });
+  Machine machine(target);
+  machine.cyclesPerHeldByte =
+      std::min(kSharePerByte * multiplications / kMultiplicationsPerCycle, kHighestPrice);
+  return machine;
+}
+
 std::string describeLanes(const KernelCost &model, int64_t lanes) {
   if (lanes < 0)
     return "a single value";
@@ -87,7 +99,7 @@ LogicalResult plan(func::FuncOp function, const PlanOptions &options) {
     return emitError(function.getLoc(),
                      "expected an algorithm of auto, direct or winograd, and at least one thread");
 
-  Search search(target, *algorithm);
+  Search search(machineFor(function, target), *algorithm);
   for (ir::KernelOp kernel : function.getOps<ir::KernelOp>())
     if (failed(checkAlgorithms(kernel, search.machine)))
       return failure();

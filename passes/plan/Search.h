@@ -9,7 +9,7 @@ namespace lamella::passes {
 
 class Search {
 public:
-  Search(ir::TargetAttr target, ir::Algorithm algorithm) : machine(target), algorithm(algorithm) {}
+  Search(const Machine &machine, ir::Algorithm algorithm) : machine(machine), algorithm(algorithm) {}
 
   /// Whether the layout of a tensor is decided, and so in its type.
   std::function<bool(mlir::Value)> isDecided;
