@@ -1,5 +1,7 @@
 #include "dialect/Kernel.h"
 
+#include "dialect/Window.h"
+
 #include <llvm/ADT/SetVector.h>
 
 namespace lamella::ir {
@@ -93,7 +95,13 @@ bool looksAhead(KernelOp kernel, TargetAttr target) {
           return isa<ConvOp>(use.getOwner()) && use.getOperandNumber() > 0;
         }))
       bytes += storedBytes(input.getType());
-  return !kernel.getBody()->getOps<ConvOp>().empty() && bytes >= 7 * target.getL2();
+  // A lone pointwise or depthwise conv touches memory all along, and the hardware keeps up with that.
+  auto convs = kernel.getBody()->getOps<ConvOp>();
+  const bool computesApart = llvm::hasNItemsOrMore(convs, 2) || llvm::any_of(convs, [](ConvOp conv) {
+                               const ConvGeometry geometry(conv);
+                               return !geometry.isPointwise() && !geometry.isDepthwise();
+                             });
+  return computesApart && bytes >= 7 * target.getL2();
 }
 
 Value storageOf(Value tensor) {

@@ -172,6 +172,9 @@ void ConvCost::estimateDirect(const Extents &positions, int64_t lanes, Estimate 
     rows[last] *= std::exchange(rows[axis == 2 ? 0 : axis - 1], 1);
   }
 
+  const bool inputsStream =
+      double(chunkSize) * volume(estimate.window) / double(estimate.window[1]) * sizeof(float) >
+      0.75 * machine.l1;
   const bool depthwise = lanes == 1 && geometry.isDepthwise();
   const int64_t perGroup = depthwise ? positions[1] : std::min(positions[1], geometry.outputs);
   estimate.productCycles = INFINITY;
@@ -196,7 +199,7 @@ void ConvCost::estimateDirect(const Extents &positions, int64_t lanes, Estimate 
     const bool streams =
         double(chunkSize) * taps / phases * double(outputs) * machine.vectorBytes() > 0.75 * machine.l1;
     const double step = stepCycles(count * weights, inputs * perInput + weights,
-                                   lanes != 1 ? inputs
+                                   lanes != 1 ? (inputsStream ? inputs : 0)
                                    : streams  ? weights
                                               : 0);
     double tiles = double(ceilDiv(positions[1], perGroup) *
@@ -215,7 +218,7 @@ void ConvCost::estimateDirect(const Extents &positions, int64_t lanes, Estimate 
   estimate.weightBytes = double(positions[1] * geometry.inputs) * taps * sizeof(float);
   if (lanes != 1 && geometry.axes.back().phases() > 1)
     estimate.otherCycles = volume(rows) * double(positions[1]) * phases *
-                           double(std::min<int64_t>(2 + geometry.axes.back().phases(), 24));
+                           double(std::min<int64_t>(geometry.axes.back().phases(), 24));
 }
 
 void ConvCost::estimateWinograd(const Algorithm &algorithm, const Extents &positions,

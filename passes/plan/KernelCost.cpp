@@ -131,11 +131,15 @@ struct KernelCost::Task {
                    : 0;
   }
 
-  /// Computes an input's window into scratch. Only what lies inside the tensor is computed.
-  void addStaged(const Expression &input, Extents window) {
-    const double bytes = vectors(window) * machine.vectorBytes();
+  void passThroughScratch(const Extents &box) {
+    const double bytes = vectors(box) * machine.vectorBytes();
     scratch += bytes;
     other += bytes / Machine::kFromL2 * (bytes > machine.l1 / 2 ? 1 : 0.25);
+  }
+
+  /// Computes an input's window into scratch. Only what lies inside the tensor is computed.
+  void addStaged(const Expression &input, Extents window) {
+    passThroughScratch(window);
     for (auto [extent, whole] : llvm::zip_equal(window, input.shape))
       extent = std::min(extent, whole);
     add(input, window);
@@ -265,7 +269,10 @@ double KernelCost::cycles(const Choice &choice, int64_t threads) const {
   ir::KernelOp op = kernel;
   if (op.stored()) {
     const Operand result{layouts.size() - 1, op.stored().getType(), identityAxes(std::ssize(shape)), false};
-    task.access(result, layouts.back() ? result.contiguous(layouts.back()) : kNone, choice.tile);
+    const int64_t contiguous = layouts.back() ? result.contiguous(layouts.back()) : kNone;
+    task.access(result, contiguous, choice.tile);
+    if (contiguous != kNone && contiguous != choice.lanes)
+      task.passThroughScratch(choice.tile);
   }
   if (op.moments()) {
     const double folds =
