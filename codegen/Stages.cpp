@@ -16,6 +16,8 @@ void Stages::produce(Value tensor, const Box &box, const Sink &sink) {
     return produceElementwise(tensor, box, sink);
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](ir::ConvOp conv) { emitConv(*this, conv, box, sink); })
+      .Case([&](ir::WeightGradientOp gradient) { emitWeightGradient(*this, gradient, box, sink); })
+      .Case([&](ir::PackFilterOp pack) { emitPackFilter(*this, pack, box, sink); })
       .Case([&](ir::TapsOp taps) { emitTaps(*this, taps, box, sink); })
       .Case([&](ir::ReorderOp reorder) { emitReorder(*this, reorder, box, sink); })
       .Case([&](ir::ConcatOp concat) { emitConcat(*this, concat, box, sink); })

@@ -68,9 +68,11 @@ Box windowOf(ir::ConvOp conv, const Box &box);
 
 // The contraction generator.
 void emitConv(Stages &stages, ir::ConvOp conv, const Box &box, const Sink &sink);
+void emitWeightGradient(Stages &stages, ir::WeightGradientOp op, const Box &box, const Sink &sink);
 
 // The stencil generator.
 void emitTaps(Stages &stages, ir::TapsOp taps, const Box &box, const Sink &sink);
+void emitPackFilter(Stages &stages, ir::PackFilterOp pack, const Box &box, const Sink &sink);
 void emitReorder(Stages &stages, ir::ReorderOp reorder, const Box &box, const Sink &sink);
 void emitConcat(Stages &stages, ir::ConcatOp concat, const Box &box, const Sink &sink);
 void emitPad(Stages &stages, ir::PadOp pad, const Box &box, const Sink &sink);

@@ -44,20 +44,34 @@ private:
 
   /// Combines `tap(t)`, each times `weight(t)` if there are weights.
   Lanes combine(function_ref<Lanes(const Index &)> tap, function_ref<Lanes(const Index &)> weight) {
-    auto next = [&](Lanes sum, const Index &t) {
-      if (op.getWeights())
-        return fma(tap(t), weight(t), sum);
-      return op.getCombiner() == ir::Combiner::max ? maximum(sum, tap(t)) : sum + tap(t);
-    };
-    Lanes sum = op.getWeights() ? tap(0) * weight(0) : tap(0);
+    const Lanes first = tap(0);
+    if (op.getCombiner() == ir::Combiner::argmax)
+      return argmax(first, tap);
+    return overLaterTaps(
+        {op.getWeights() ? first * weight(0) : first}, [&](const Index &t, const Vectors &sum) -> Vectors {
+          if (op.getWeights())
+            return {fma(tap(t), weight(t), sum[0])};
+          return {op.getCombiner() == ir::Combiner::max ? maximum(sum[0], tap(t)) : sum[0] + tap(t)};
+        })[0];
+  }
+
+  // Carries the leading tap's number, its value, and the last tap's number.
+  Lanes argmax(Lanes first, function_ref<Lanes(const Index &)> tap) {
+    return overLaterTaps({first.like(0), first, first.like(0)}, [&](const Index &t, const Vectors &leader) {
+      const Lanes value = tap(t), number = leader[2] + 1;
+      const Lanes winner = select(isNan(leader[1]), leader[0], select(value <= leader[1], leader[0], number));
+      return Vectors{winner, maximum(leader[1], value), number};
+    })[0];
+  }
+
+  Vectors overLaterTaps(Vectors carried, function_ref<Vectors(const Index &, const Vectors &)> next) {
     constexpr int64_t kMostUnrolled = 8;
     if (count > kMostUnrolled)
-      return emitter.loop(count - 1, {sum}, [&](const Index &t, const Vectors &sums) {
-        return Vectors{next(sums[0], t + 1)};
-      })[0];
+      return emitter.loop(count - 1, carried,
+                          [&](const Index &t, const Vectors &before) { return next(t + 1, before); });
     for (int64_t t = 1; t < count; ++t)
-      sum = next(sum, t);
-    return sum;
+      carried = next(t, carried);
+    return carried;
   }
 
   template <typename T> View tableView(ArrayRef<T> values, Type element) {

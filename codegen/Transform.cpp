@@ -21,7 +21,7 @@ Vectors multiply(const ir::Matrix &matrix, Vectors operands) {
               : factor == -1 ? sum - operand
                              : fma(operand, operand.like(factor), sum);
     }
-    operands.push_back(sum);
+    operands.push_back(sum ? sum : operands.front().like(0));
   }
   Vectors rows;
   for (size_t index : combination.rows)

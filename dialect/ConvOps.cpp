@@ -143,6 +143,23 @@ FailureOr<Shape> DeconvOp::inferShape() {
   return shape;
 }
 
+FailureOr<Shape> PackFilterOp::inferShape() {
+  if (failed(expectMinRank(*this, "input", getInput(), 3)))
+    return failure();
+  Shape shape(shapeOf(getInput()).take_front(2));
+  WideInt taps = 1;
+  for (auto matrix : getMatrices().getAsRange<DenseElementsAttr>()) {
+    if (matrix.getType().getRank() != 2 || matrix.empty())
+      return refuse(*this, "expected a matrix for each axis, found shape {0}",
+                    listed(matrix.getType().getShape()));
+    shape.push_back(matrix.getType().getDimSize(0));
+    taps = saturated(taps * matrix.getType().getDimSize(1));
+  }
+  if (failed(expectShape(*this, "input", getInput(), {shape[0], shape[1], saturated(taps)})))
+    return failure();
+  return shape;
+}
+
 FailureOr<Shape> PoolOp::inferShape() {
   if (getCombiner() != Combiner::max && getCombiner() != Combiner::mean)
     return refuse(*this, "expected a pool of max or mean, found {0}", stringifyCombiner(getCombiner()));

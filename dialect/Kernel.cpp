@@ -16,7 +16,8 @@ bool isElementwise(Operation *op) {
 bool isView(Operation *op) { return isa_and_nonnull<SliceOp, TransposeOp, BroadcastOp>(op); }
 
 bool isStage(Operation *op) {
-  return isa_and_nonnull<ConvOp, TapsOp, ReduceOp, SoftmaxOp, LayerNormOp, ConcatOp, PadOp, ReorderOp>(op) &&
+  return isa_and_nonnull<ConvOp, WeightGradientOp, PackFilterOp, TapsOp, ReduceOp, SoftmaxOp, LayerNormOp,
+                         ConcatOp, PadOp, ReorderOp>(op) &&
          !isElementwise(op);
 }
 
@@ -110,6 +111,11 @@ Value storageOf(Value tensor) {
   return tensor;
 }
 
+bool changesBetweenCalls(Value tensor) {
+  Operation *writer = storageOf(tensor).getDefiningOp();
+  return !writer || isa<KernelOp>(writer);
+}
+
 MomentsOp KernelOp::moments() {
   auto found = getBody()->getOps<MomentsOp>();
   return found.empty() ? MomentsOp() : *found.begin();
@@ -149,6 +155,8 @@ LogicalResult verifyMember(Operation *op) {
     if (moved && !stagesUnder(operand).empty())
       return op->emitOpError("cannot view or broadcast what a stage of the same kernel computes");
   }
+  if (auto gradient = dyn_cast<WeightGradientOp>(op); gradient && !gradient.getParts())
+    return op->emitOpError("expected to be in parts; run --lamella-expand first");
   if (isa<ConvOp>(op) && !llvm::all_of(op->getOperands().drop_front(), llvm::IsaPred<BlockArgument>))
     return op->emitOpError("expected its weight and bias to be inputs of the kernel");
   return success();

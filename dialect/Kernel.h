@@ -45,6 +45,9 @@ inline int64_t lookaheadBytes(TargetAttr target) { return target.getL2() / 3; }
 /// The tensor whose memory this one shares: a reshape outside a kernel moves nothing.
 Value storageOf(Value tensor);
 
+/// After fusion, whether a tensor is an input of the model or a kernel's result, and so no constant.
+bool changesBetweenCalls(Value tensor);
+
 inline int64_t ceilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 inline int64_t roundUp(int64_t a, int64_t b) { return ceilDiv(a, b) * b; }
 inline int64_t product(ArrayRef<int64_t> factors) { return llvm::product_of(factors); }

@@ -5,7 +5,8 @@ def TapsOp : Lamella_TensorOp<"taps"> {
   let description = [{
     `indices` and `weights` are `[size, T]`, row by row. Position `o` of the result combines the `T` input
     positions `indices[o]`, which are all in range: their `max`, or their `sum`, each times its weight if
-    there are weights. Resampling, pooling, gathers and the transforms of weights are all chains of this op.
+    there are weights. `argmax` gives the number, below `T`, of the first tap that holds the maximum or a NaN.
+    Resampling, pooling, gathers and the transforms of weights are all chains of this op.
 
     ```mlir
     %y = lamella.taps sum %x axis 1 size 2 indices [0, 1, 1, 2] weights [0.5, 0.5, 0.5, 0.5]
@@ -18,6 +19,21 @@ def TapsOp : Lamella_TensorOp<"taps"> {
   let extraClassDeclaration = [{
     int64_t tapCount() { return getSize() == 0 ? 0 : std::ssize(getIndices()) / getSize(); }
   }];
+}
+
+def PackFilterOp : Lamella_TensorOp<"pack_filter"> {
+  let summary = "Multiplies each filter of a conv by one matrix along each of its axes";
+  let description = [{
+    The input is `[O, I, taps]`, and the result `[O, I, slots...]`. Each matrix is `[slots, taps]` for one axis.
+    It does in registers what a chain of `taps` ops does, for weights that are packed again at every call.
+
+    ```mlir
+    %p = lamella.pack_filter %w by [dense<[[0.0, 1.0], [1.0, 0.0]]> : tensor<2x2xf64>]
+        : (tensor<16x8x2xf32>) -> tensor<16x8x2xf32, #lamella.layout<Acb16a>>
+    ```
+  }];
+  let arguments = (ins Lamella_Tensor:$input, TypedArrayAttrBase<F64ElementsAttr, "matrices">:$matrices);
+  let assemblyFormat = "$input `by` $matrices" # types;
 }
 
 def KernelOp : Lamella_Op<"kernel", [Pure, IsolatedFromAbove, SingleBlock]> {

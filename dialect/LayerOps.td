@@ -65,7 +65,8 @@ def GroupNormOp : Lamella_TensorOp<"group_norm", [AttrSizedOperandSegments]> {
   let summary = "Normalises each sample's groups of channels";
   let description = [{
     `mean` and `variance` are `[N, groups]`: given by the model, or the results of `lamella.moments`.
-    `weight` and `bias` are `[C]`.
+    `weight` and `bias` are `[C]`. `saved_statistics` says that they are the input's own, kept from an earlier
+    call, so that a gradient reaches the input through them too.
 
     ```mlir
     %y = lamella.group_norm %x mean %mean variance %variance groups 4 eps 1.0e-5
@@ -74,7 +75,7 @@ def GroupNormOp : Lamella_TensorOp<"group_norm", [AttrSizedOperandSegments]> {
   }];
   let arguments = (ins Lamella_Tensor:$input, Lamella_Tensor:$mean, Lamella_Tensor:$variance,
                        Optional<Lamella_Tensor>:$weight, Optional<Lamella_Tensor>:$bias, IntAttr:$groups,
-                       RealAttr:$eps);
+                       RealAttr:$eps, UnitAttr:$saved_statistics);
   let assemblyFormat = [{
     $input `mean` $mean `variance` $variance (`weight` $weight^)? (`bias` $bias^)? `groups` $groups `eps` $eps
   }] # types;

@@ -27,6 +27,7 @@ class Lamella_TensorOp<string mnemonic, list<Trait> traits = []>
 
 include "dialect/LayerOps.td"
 include "dialect/TensorOps.td"
+include "dialect/GradientOps.td"
 include "dialect/KernelOps.td"
 
 #endif

@@ -138,8 +138,8 @@ FailureOr<Shape> GatherOp::inferShape() {
 }
 
 FailureOr<Shape> TapsOp::inferShape() {
-  if (getCombiner() != Combiner::sum && getCombiner() != Combiner::max)
-    return refuse(*this, "expected taps of sum or max, found {0}", stringifyCombiner(getCombiner()));
+  if (getCombiner() == Combiner::mean || getCombiner() == Combiner::min)
+    return refuse(*this, "expected taps of sum, max or argmax, found {0}", stringifyCombiner(getCombiner()));
   int64_t entries = std::ssize(getIndices());
   if (getSize() < 0 || entries != tapCount() * getSize() || (getSize() > 0 && entries == 0))
     return refuse(*this, "expected {0} equal rows of indices, found {1} indices", getSize(), entries);

@@ -22,6 +22,14 @@ ConvGeometry::ConvGeometry(ConvOp conv)
   }
 }
 
+ConvGeometry::ConvGeometry(WeightGradientOp op)
+    : groups(op.getGroups()), inputs(shapeOf(op.getInput())[1] / groups),
+      outputs(shapeOf(op.getGradient())[1] / groups) {
+  for (auto [taps, stride, dilation, before] :
+       llvm::zip_equal(op.getKernel(), op.getStride(), op.getDilation(), op.getBefore()))
+    axes.push_back({stride, taps == 1 ? 1 : dilation, taps, {-before}, {taps}});
+}
+
 bool ConvGeometry::isPointwise() const {
   return llvm::all_of(axes, [](const ConvAxis &axis) { return axis.isDense() && axis.firstOffset() == 0; });
 }

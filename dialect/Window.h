@@ -25,6 +25,8 @@ struct ConvAxis {
 
 struct ConvGeometry {
   explicit ConvGeometry(ConvOp conv);
+  /// That of the conv whose weight it is.
+  explicit ConvGeometry(WeightGradientOp op);
 
   bool isDepthwise() const { return inputs == 1 && outputs == 1; }
   int64_t phases() const;

@@ -96,6 +96,14 @@ double squaredNorm(ArrayRef<double> row) {
   return std::inner_product(row.begin(), row.end(), row.begin(), 0.0);
 }
 
+Matrix transposed(const Matrix &matrix) {
+  Matrix columns(matrix.front().size());
+  for (const std::vector<double> &row : matrix)
+    for (auto [column, entry] : llvm::zip_equal(columns, row))
+      column.push_back(entry);
+  return columns;
+}
+
 using Terms = std::vector<Combination::Term>;
 
 /// Whether two lines have the same magnitudes, with some signs alike and some opposite.
@@ -112,6 +120,13 @@ bool areMirrored(ArrayRef<double> a, ArrayRef<double> b) {
 
 } // namespace
 
+Matrix identityMatrix(int64_t size) {
+  Matrix matrix(size, std::vector<double>(size));
+  for (auto [index, row] : llvm::enumerate(matrix))
+    row[index] = 1;
+  return matrix;
+}
+
 double WinogradAxis::errorGrowth() const {
   double worst = 0;
   for (const std::vector<double> &row : output) {
@@ -127,6 +142,19 @@ SmallVector<WinogradAxis> winogradAxes(const ConvGeometry &geometry, ArrayRef<in
   SmallVector<WinogradAxis> axes;
   for (auto [axis, count] : llvm::zip_equal(geometry.axes, outputs))
     axes.push_back(winogradAxis(axis, count, mostPoints(outputs)));
+  return axes;
+}
+
+// Σ gradient·outputs = Σ over points of (outputᵀ·gradient)(filter·taps)(input·window), which is linear in the
+// taps. So the filter's and the output's matrices change places, transposed.
+SmallVector<WinogradAxis> weightGradientAxes(const ConvGeometry &geometry, ArrayRef<int64_t> outputs) {
+  SmallVector<WinogradAxis> axes = winogradAxes(geometry, outputs);
+  for (auto [axis, along] : llvm::zip_equal(axes, geometry.axes)) {
+    if (axis.outputs() > 1)
+      axis = {axis.input, transposed(axis.output), transposed(axis.filter)};
+    else
+      axis = {identityMatrix(along.taps), Matrix(along.taps, {1}), identityMatrix(along.taps)};
+  }
   return axes;
 }
 

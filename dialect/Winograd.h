@@ -7,6 +7,8 @@ namespace lamella::ir {
 
 using Matrix = std::vector<std::vector<double>>;
 
+Matrix identityMatrix(int64_t size);
+
 /// `outputs = output · ((filter · taps) ⊙ (input · window))`, with one multiplication per point.
 /// The window's elements lie a dilation apart, and so do the outputs.
 struct WinogradAxis {
@@ -22,9 +24,17 @@ struct WinogradAxis {
   double errorGrowth() const;
 };
 
+/// An algorithm may make the rounding error this many times a direct conv's, and have this many points in
+/// all.
+constexpr double kMostErrorGrowth = 30, kMostPoints = 256;
+
 /// The algorithm for each spatial axis, given its outputs per tile. An axis with 1 gets the 1×1 identity:
 /// its taps are left to the product.
 SmallVector<WinogradAxis> winogradAxes(const ConvGeometry &geometry, ArrayRef<int64_t> outputs);
+
+/// The same sums, solved for the taps: `taps = output · ((filter · gradient) ⊙ (input · window))`. An axis
+/// with 1 has a point for each tap.
+SmallVector<WinogradAxis> weightGradientAxes(const ConvGeometry &geometry, ArrayRef<int64_t> outputs);
 
 /// Whether `winogradAxes` and the generator serve these tiles. The axes that are left to the product must
 /// come first, unless they are dense.

@@ -112,7 +112,8 @@ Value groupNorm(const Value &input, const GroupNormOptions &options, const Node 
     variance = own.getVariance();
   }
   return b.finish(b.build<ir::GroupNormOp>(b.input, mean, variance, b.optional(options.weight),
-                                           b.optional(options.bias), options.groups, options.eps));
+                                           b.optional(options.bias), options.groups, options.eps,
+                                           options.savedStatistics));
 }
 
 Value batchNorm(const Value &input, const BatchNormOptions &options, const Node &node) {

@@ -41,6 +41,15 @@ public:
     return buildAs<Op>(dtype, std::forward<Args>(args)...);
   }
 
+  /// Builds an op whose results' types are given. Throws if it does not verify.
+  template <typename Op, typename... Args> Op buildTyped(mlir::TypeRange types, Args &&...args) {
+    auto op = Op::create(builder, location, types, std::forward<Args>(args)...);
+    graph.errors.throwIfFailed(op.verify());
+    return op;
+  }
+
+  /// A value on the way, for a node that is made of other nodes.
+  Value wrap(mlir::Value value) const { return graph.wrap(value); }
   Value finish(mlir::Value result);
 
   /// The list, or its one item `axes` times. The op refuses a list of another length.

@@ -16,8 +16,9 @@ std::string joined(ArrayRef<int64_t> extents) {
   return llvm::join(llvm::map_range(extents, [](int64_t extent) { return std::to_string(extent); }), "x");
 }
 
-std::string algorithmOf(ir::ConvOp conv) {
-  const ArrayRef<int64_t> outputs = conv->getAttrOfType<ir::ScheduleAttr>(ir::kScheduleAttr).getWinograd();
+template <typename Op> std::string algorithmOf(Op conv) {
+  const ArrayRef<int64_t> outputs =
+      conv->template getAttrOfType<ir::ScheduleAttr>(ir::kScheduleAttr).getWinograd();
   if (outputs.empty())
     return "direct";
   const SmallVector<int64_t> taps =
@@ -30,6 +31,8 @@ std::string algorithmOf(ir::KernelOp kernel) {
       kernel.getBody()->getOps<ir::ConvOp>(), [](ir::ConvOp conv) { return algorithmOf(conv); });
   if (!convs.empty())
     return llvm::join(convs, ", ");
+  if (auto gradients = kernel.getBody()->getOps<ir::WeightGradientOp>(); !gradients.empty())
+    return algorithmOf(*gradients.begin());
   const bool reduces = llvm::any_of(*kernel.getBody(), [](Operation &op) {
     return isa<ir::ReduceOp, ir::SoftmaxOp, ir::LayerNormOp, ir::MomentsOp>(op);
   });
@@ -81,6 +84,8 @@ KernelSummary summarise(ir::KernelOp kernel, const DenseMap<Operation *, int64_t
     summary.reorders += reorder.getLanes() ? 1 : 0;
   for (ir::ConvOp conv : kernel.getBody()->getOps<ir::ConvOp>())
     summary.flops += 2 * ir::multiplicationsOf(conv);
+  for (auto op : kernel.getBody()->getOps<ir::WeightGradientOp>())
+    summary.flops += 2 * double(ir::countOf(op.getGradient())) * double(ir::shapeOf(op)[2]);
   for (Value tensor : llvm::concat<Value>(kernel.getOperands(), kernel.getResults()))
     summary.bytes += double(ir::storedBytes(tensor.getType()));
   for (Value input : kernel.getInputs())

@@ -2,6 +2,7 @@
 // `@prepare`, which the same passes and generators compile, so that no arithmetic on weights is written
 // twice.
 #include "dialect/Winograd.h"
+#include "passes/PackInOnePass.h"
 #include "passes/Passes.h"
 #include "passes/fuse/Fuse.h"
 #include "passes/plan/Plan.h"
@@ -84,6 +85,9 @@ private:
         if (axis.outputs() > 1)
           weight = transformAxis(builder, weight, int64_t(index) + 2, geometry.axes[index], axis.filter);
     }
+    if (layout && ir::changesBetweenCalls(ir::outside(conv.getWeight())))
+      if ((packed = packInOnePass(builder, weight, layout)))
+        return packed;
     const auto type = RankedTensorType::get(ir::shapeOf(weight), builder.getF32Type(), layout);
     return packed = type == weight.getType() ? weight
                                              : ir::ReorderOp::create(builder, builder.getUnknownLoc(), type,

@@ -7,6 +7,10 @@ class Lamella_Pass<string name> : Pass<"lamella-" # name, "::mlir::ModuleOp"> {
   let dependentDialects = ["::lamella::ir::LamellaDialect"];
 }
 
+def Differentiate : Lamella_Pass<"differentiate"> {
+  let summary = "Replaces each request for gradients by the backward graph";
+}
+
 def Recognise : Lamella_Pass<"recognise"> {
   let summary = "Joins ops that exporters spell out in pieces";
 }

@@ -12,6 +12,8 @@ namespace {
 } // namespace
 
 void buildPipeline(mlir::OpPassManager &manager, const PlanOptions &options) {
+  // First, since later passes fold weights away, and merge equal ones.
+  manager.addPass(createDifferentiate());
   manager.addPass(createRecognise());
   manager.addPass(createSimplify());
   manager.addPass(createDeconvToConv());

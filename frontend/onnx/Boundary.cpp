@@ -80,6 +80,7 @@ void Boundary::checkTensorNames() const {
   };
   check(options.from, "--from");
   check(options.to, "--to");
+  check(options.gradients, "--gradient");
   check(llvm::make_first_range(options.constants), "--constant");
   check(llvm::make_first_range(options.shapes), "--shape");
 }

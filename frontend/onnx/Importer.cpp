@@ -21,9 +21,15 @@ public:
       tensors.terms[name] = boundary.addInput(graph, name);
     for (const std::string &name : llvm::make_first_range(options.constants))
       tensors.terms[name] = boundary.constant(graph, name);
+    differentiated.insert_range(options.gradients);
     importNodes(boundary.selection());
+    NamedValues outputs, inputs;
     for (const std::string &name : boundary.outputs())
-      graph.output(name, lookUp(name).value());
+      graph.output(name, outputs.emplace_back(name, lookUp(name).value()).second);
+    for (const std::string &name : options.gradients)
+      inputs.emplace_back(name, lookUp(name).value());
+    if (!inputs.empty())
+      addGradientPorts(graph, outputs, inputs);
   }
 
 private:
@@ -41,7 +47,18 @@ private:
     return tensors;
   }
 
+  /// A tensor whose gradient is wanted gets an op of its own, so that nothing folds it, and so that it stays
+  /// apart from a tensor that an `Identity` has made it the same as.
   Term lookUp(const std::string &name) {
+    Term &term = find(name);
+    if (differentiated.erase(name)) {
+      Graph::Scope scope(graph, name);
+      term = map("identity", {term.value()});
+    }
+    return term;
+  }
+
+  Term &find(const std::string &name) {
     for (Tensors &tensors : llvm::reverse(nesting)) {
       if (auto found = tensors.terms.find(name); found != tensors.terms.end())
         return found->second;
@@ -109,6 +126,8 @@ private:
   Graph &graph;
   const File &file;
   std::deque<Tensors> nesting;
+  /// Those that no node has read yet.
+  llvm::StringSet<> differentiated;
 };
 
 } // namespace

@@ -4,11 +4,11 @@
 
 namespace lamella::yaml {
 
-void Names::declare(const Field &entry, llvm::StringRef role) {
-  auto [first, isNew] = declared.try_emplace(entry.key(), Declaration{role, entry.keyPosition().line});
+void Names::declare(const std::string &name, const Field &place, llvm::StringRef role) {
+  auto [first, isNew] = declared.try_emplace(name, Declaration{role, place.position().line});
   if (!isNew)
-    entry.failAtKey(llvm::formatv("'{0}' is already the name of {1}, on line {2}", entry.key(),
-                                  first->second.role, first->second.line));
+    place.fail(llvm::formatv("'{0}' is already the name of {1}, on line {2}", name, first->second.role,
+                             first->second.line));
 }
 
 bool Names::bind(const std::string &name, const Value &value) {

@@ -14,7 +14,9 @@ public:
 
   /// Takes a name for an input or a node, which `bind` then gives its value. `role` is "an input" or "a
   /// node".
-  void declare(const Field &entry, llvm::StringRef role);
+  void declare(const Field &entry, llvm::StringRef role) { declare(entry.key(), entry.keyField(), role); }
+  /// The same for a name that `place` only implies.
+  void declare(const std::string &name, const Field &place, llvm::StringRef role);
   /// Returns false if the name has a value already.
   bool bind(const std::string &name, const Value &value);
   bool isDeclared(llvm::StringRef name) const { return declared.contains(name); }

@@ -1,6 +1,7 @@
 // A model in YAML: its inputs, the order of its nodes, and its outputs.
 #include "frontend/GraphState.h"
 #include "frontend/Readers.h"
+#include "frontend/yaml/Gradients.h"
 #include "frontend/yaml/Ops.h"
 #include "frontend/yaml/Weights.h"
 
@@ -32,20 +33,27 @@ const std::string *dimensionName(const Field &extent) {
 class Reader {
 public:
   Reader(const std::filesystem::path &path, const Field &model, const LoadOptions &options)
-      : path(path), model(model), options(options), names(graph, storedWeights()) {}
+      : path(path), model(model), options(options), names(graph, storedWeights()),
+        gradients(model, graph, names) {}
 
   Graph read() {
     std::vector<Field> inputs = declare("inputs", "input", "an input");
     std::vector<Field> nodes = declare("nodes", "node", "a node");
+    gradients.declare();
     bindDimensions(inputs);
     for (const Field &input : inputs)
       addInput(input);
     for (size_t position : dependencyOrder(nodes)) {
+      if (position == nodes.size()) {
+        gradients.bindToLoss();
+        continue;
+      }
       const Field &node = nodes[position];
       Graph::Scope scope(graph, node.key(), node.keyPosition());
       names.bind(node.key(), buildNode(node, names));
     }
     addOutputs(model.require("outputs"));
+    gradients.addPorts(outputs);
     return graph;
   }
 
@@ -121,14 +129,18 @@ private:
     names.bind(input.key(), graph.input(input.key(), shape, port));
   }
 
-  /// For each node, the positions of the nodes that it reads.
-  static std::vector<std::vector<size_t>> dependencies(const std::vector<Field> &nodes) {
+  /// For each node, the positions of the nodes that it reads. The loss's gradients count as one more node,
+  /// after the last.
+  std::vector<std::vector<size_t>> dependencies(const std::vector<Field> &nodes) const {
     llvm::StringMap<size_t> positions;
     for (auto [position, node] : llvm::enumerate(nodes))
       positions[node.key()] = position;
-    std::vector<std::vector<size_t>> reads(nodes.size());
-    for (auto [node, producers] : llvm::zip(nodes, reads)) {
-      for (const Field &operand : operandsOf(node)) {
+    for (const std::string &name : gradients.results())
+      positions[name] = nodes.size();
+    std::vector<std::vector<size_t>> reads(nodes.size() + 1);
+    for (auto [position, producers] : llvm::enumerate(reads)) {
+      for (const Field &operand :
+           position < nodes.size() ? operandsOf(nodes[position]) : gradients.operands()) {
         llvm::StringRef name = operand.name();
         if (!positions.contains(name) && !name.consume_back(kMeanSuffix))
           name.consume_back(kVarianceSuffix);
@@ -141,10 +153,10 @@ private:
 
   /// The file's order, with each node's producers moved before it. The walk keeps its own stack, since a
   /// chain may be as long as the model.
-  static std::vector<size_t> dependencyOrder(const std::vector<Field> &nodes) {
+  std::vector<size_t> dependencyOrder(const std::vector<Field> &nodes) const {
     enum class State : uint8_t { unseen, onPath, placed };
     std::vector<std::vector<size_t>> unvisited = dependencies(nodes);
-    std::vector<State> states(nodes.size(), State::unseen);
+    std::vector<State> states(unvisited.size(), State::unseen);
     std::vector<size_t> order, path;
     auto visit = [&](size_t node) {
       if (states[node] == State::onPath)
@@ -154,7 +166,7 @@ private:
         path.push_back(node);
       }
     };
-    for (size_t root = 0; root < nodes.size(); ++root) {
+    for (size_t root = 0; root < unvisited.size(); ++root) {
       for (visit(root); !path.empty();) {
         size_t node = path.back();
         if (unvisited[node].empty()) {
@@ -171,28 +183,30 @@ private:
     return order;
   }
 
-  [[noreturn]] static void refuseCycle(const std::vector<Field> &nodes, std::span<const size_t> cycle) {
+  [[noreturn]] static void refuseCycle(const std::vector<Field> &nodes, std::vector<size_t> cycle) {
     constexpr size_t kMaxShown = 8;
+    if (cycle.front() == nodes.size())
+      std::ranges::rotate(cycle, cycle.begin() + 1);
     std::string chain;
-    for (size_t node : cycle.first(std::min(cycle.size(), kMaxShown)))
-      chain += "'" + nodes[node].key() + "' reads ";
+    for (size_t node : llvm::ArrayRef(cycle).take_front(kMaxShown))
+      chain += node < nodes.size() ? "'" + nodes[node].key() + "' reads " : "a gradient, which depends on ";
     const Field &first = nodes[cycle.front()];
     first.failAtKey("it is part of a cycle: " + chain + (cycle.size() > kMaxShown ? "... " : "") + "'" +
                     first.key() + "'");
   }
 
-  void addOutputs(const Field &outputs) {
-    for (const Field &item : outputs.items()) {
+  void addOutputs(const Field &section) {
+    for (const Field &item : section.items()) {
       if (!item.isMapping()) {
         Graph::Scope scope(graph, "", item.position());
-        graph.output(item.name(), names.tensor(item));
+        addOutput(item, {});
         continue;
       }
       for (const Field &entry : item.entries())
         addOutputWithOptions(entry.about("output '" + entry.key() + "'"));
     }
     if (graph.outputs().empty())
-      outputs.failAtKey("expected at least one output");
+      section.failAtKey("expected at least one output");
   }
 
   void addOutputWithOptions(const Field &output) {
@@ -201,7 +215,11 @@ private:
     OutputOptions port{.layout = layoutOf(output)};
     if (std::optional<Field> input = output.find("overwrites"))
       port.overwrites = names.tensor(*input);
-    graph.output(output.key(), names.tensor(output.keyField()), port);
+    addOutput(output.keyField(), port);
+  }
+
+  void addOutput(const Field &name, const OutputOptions &port) {
+    graph.output(name.name(), outputs.emplace_back(name.name(), names.tensor(name)).second, port);
   }
 
   const std::filesystem::path &path;
@@ -209,6 +227,8 @@ private:
   const LoadOptions &options;
   Graph graph;
   Names names;
+  Gradients gradients;
+  NamedValues outputs;
 };
 
 } // namespace
@@ -219,10 +239,8 @@ Graph readYaml(const std::filesystem::path &path, const LoadOptions &options) {
   yaml::Field model(document);
   if (!model.isMapping())
     model.failExpecting("a model: a mapping with inputs, nodes and outputs");
-  for (const char *key : {"gradients", "loss"})
-    if (std::optional<yaml::Field> field = model.find(key))
-      field->failAtKey("'" + field->key() + "' is not supported: Lamella runs models forward only");
-  model.allowOnly({"inputs", "weights", "nodes", "outputs", "anchors"}); // the last is never read
+  model.allowOnly(
+      {"inputs", "weights", "nodes", "outputs", "gradients", "loss", "anchors"}); // the last is never read
   return yaml::Reader(path, model, options).read();
 }
 

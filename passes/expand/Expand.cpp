@@ -1,7 +1,7 @@
 // After this pass only these ops remain:
 //   constant, conv, map, cast, taps, reduce, softmax, moments, layer_norm with no weight or bias,
 //   concat, slice with a positive step, pad that only adds a constant, reshape, transpose, broadcast,
-//   reorder.
+//   reorder, weight_gradient in parts.
 #include "passes/Passes.h"
 #include "passes/expand/Rules.h"
 #include "passes/simplify/Rules.h"
@@ -31,7 +31,7 @@ struct ExpandPass : impl::ExpandBase<ExpandPass> {
     rules.append(simplify::movementRules());
     rules.append({expandResample, expandPool, expandGather, expandReversal, expandPad, expandPixelShuffle,
                   expandGroupNorm, expandBatchNorm, expandLayerNorm, splitReduction, expandLinear,
-                  expandMatmul, expandQuantize, expandDequantize, separateConversion});
+                  expandMatmul, splitWeightGradient, expandQuantize, expandDequantize, separateConversion});
     // Attention is recognised from its last product, by when the other rules would have rewritten its first.
     if (failed(applyRules(getOperation(), {expandAttention})) || failed(applyRules(getOperation(), rules)))
       signalPassFailure();

@@ -4,30 +4,6 @@
 namespace lamella::passes::expand {
 namespace {
 
-// A maximum over a box is the maximum over its rows of their maxima. A mean is separable too, because the
-// number of positions that count is a product of one count for each axis.
-TapTable poolTable(Rewriter &rewriter, PoolOp pool, int64_t a) {
-  int64_t extent = shapeOf(pool.getInput())[a + 2], kernel = pool.getKernel()[a];
-  int64_t stride = pool.getStride()[a], dilation = pool.getDilation()[a];
-  int64_t before = pool.getBefore()[a], after = pool.getAfter()[a];
-  bool countsPadding = pool.getCountIncludePad();
-  auto fill = [&](int64_t o, TapTable::Row &row) {
-    int64_t count = 0;
-    for (int64_t k : llvm::seq(kernel)) {
-      int64_t index = o * stride - before + k * dilation;
-      bool inside = index >= 0 && index < extent;
-      if (inside)
-        row.push_back({index});
-      // With `ceil_mode` a window may reach past the padding, and that part never counts.
-      count += inside || (countsPadding && index < extent + after);
-    }
-    if (pool.getCombiner() == Combiner::mean)
-      for (TapTable::Tap &tap : row)
-        tap.weight = 1 / double(count);
-  };
-  return {rewriter, pool.getInput(), a + 2, shapeOf(pool)[a + 2], kernel, fill};
-}
-
 Value cropThenPad(Rewriter &rewriter, PadOp pad) {
   Value x = pad.getInput();
   Shape before, after;
@@ -70,6 +46,30 @@ Value expandResample(Rewriter &rewriter, ResampleOp resample) {
   for (size_t position : llvm::seq(resample.getAxes().size()))
     tables.push_back(resampleTable(rewriter, resample, position));
   return applyTables(rewriter, resample.getInput(), std::move(tables));
+}
+
+// A maximum over a box is the maximum over its rows of their maxima. A mean is separable too, because the
+// number of positions that count is a product of one count for each axis.
+TapTable poolTable(Rewriter &rewriter, PoolOp pool, int64_t a) {
+  int64_t extent = shapeOf(pool.getInput())[a + 2], kernel = pool.getKernel()[a];
+  int64_t stride = pool.getStride()[a], dilation = pool.getDilation()[a];
+  int64_t before = pool.getBefore()[a], after = pool.getAfter()[a];
+  bool countsPadding = pool.getCountIncludePad();
+  auto fill = [&](int64_t o, TapTable::Row &row) {
+    int64_t count = 0;
+    for (int64_t k : llvm::seq(kernel)) {
+      int64_t index = o * stride - before + k * dilation;
+      bool inside = index >= 0 && index < extent;
+      if (inside)
+        row.push_back({index});
+      // With `ceil_mode` a window may reach past the padding, and that part never counts.
+      count += inside || (countsPadding && index < extent + after);
+    }
+    if (pool.getCombiner() == Combiner::mean)
+      for (TapTable::Tap &tap : row)
+        tap.weight = 1 / double(count);
+  };
+  return {rewriter, pool.getInput(), a + 2, shapeOf(pool)[a + 2], kernel, fill};
 }
 
 Value expandPool(Rewriter &rewriter, PoolOp pool) {

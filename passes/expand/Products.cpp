@@ -1,4 +1,5 @@
-// Every matrix product is a conv with a kernel of one position.
+// Every matrix product is a conv with a kernel of one position, and a weight gradient is a sum of parts.
+#include "dialect/Window.h"
 #include "passes/expand/Rules.h"
 
 #include <mlir/Dialect/Utils/IndexingUtils.h>
@@ -55,6 +56,27 @@ Value expandMatmul(Rewriter &rewriter, MatmulOp matmul) {
   Value input = rewriter.reshape(rhs, {samples, groups * depth, columns});
   Value weight = rewriter.reshape(lhs, {countOf(lhs) / depth, depth, 1});
   return rewriter.reshape(pointwise(rewriter, dtype, input, weight, nullptr, groups), shapeOf(matmul));
+}
+
+// Threads divide a weight gradient by its channels first. Where those make too few tasks, the positions are
+// divided as well, as long as a part takes much longer than storing and adding its result.
+Value splitWeightGradient(Rewriter &rewriter, WeightGradientOp op) {
+  if (op.getParts())
+    return nullptr;
+  if (rankOf(op) > kMaxConvRank)
+    rewriter.refuse("expected at most " + llvm::Twine(kMaxConvRank - 2) + " spatial axes, found " +
+                    llvm::Twine(rankOf(op) - 2));
+  constexpr int64_t kTasks = 16, kChannelsPerTask = 64, kLeastPositions = 512;
+  const ConvGeometry geometry(op);
+  const int64_t outputs = shapeOf(op)[0], positions = countOf(op.getGradient()) / outputs;
+  const int64_t tasks = ceilDiv(outputs, kChannelsPerTask) * ceilDiv(geometry.inputs, kChannelsPerTask);
+  const int64_t parts = std::clamp<int64_t>(positions / kLeastPositions, 1, ceilDiv(kTasks, tasks));
+  const Value partial = rewriter.clone(op, op.getOperands(), [&](Operation *copy) {
+    cast<WeightGradientOp>(copy).setParts(int64_t(llvm::bit_floor(uint64_t(parts))));
+    copy->getResult(0).setType(mlir::RankedTensorType::get({}, rewriter.f32()));
+  });
+  return rewriter.reshape(rewriter.create<ReduceOp>(rewriter.f32(), partial, Combiner::sum, Shape{0}),
+                          shapeOf(op));
 }
 
 } // namespace lamella::passes::expand

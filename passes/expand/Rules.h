@@ -14,6 +14,8 @@ Value dropEmptyParts(Rewriter &rewriter, ConcatOp concat);
 Value expandEmpty(Rewriter &rewriter, Operation *op);
 
 Value expandResample(Rewriter &rewriter, ResampleOp resample);
+/// The table for spatial axis `a`, counted from 0.
+TapTable poolTable(Rewriter &rewriter, PoolOp pool, int64_t a);
 Value expandPool(Rewriter &rewriter, PoolOp pool);
 Value expandGather(Rewriter &rewriter, GatherOp gather);
 Value expandReversal(Rewriter &rewriter, SliceOp slice);
@@ -30,6 +32,7 @@ Value pointwise(Rewriter &rewriter, mlir::Type dtype, Value input, Value weight,
 Value expandAttention(Rewriter &rewriter, MatmulOp outer);
 Value expandLinear(Rewriter &rewriter, LinearOp linear);
 Value expandMatmul(Rewriter &rewriter, MatmulOp matmul);
+Value splitWeightGradient(Rewriter &rewriter, WeightGradientOp op);
 
 Value expandQuantize(Rewriter &rewriter, QuantizeOp quantize);
 Value expandDequantize(Rewriter &rewriter, DequantizeOp dequantize);

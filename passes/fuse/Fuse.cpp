@@ -3,6 +3,7 @@
 // each kernel that reads them, unless storing their result is cheaper.
 #include "passes/fuse/Fuse.h"
 
+#include "dialect/Elementwise.h"
 #include "dialect/Window.h"
 #include "passes/Passes.h"
 
@@ -23,12 +24,20 @@ namespace {
 constexpr size_t kMostOps = 96;
 /// A map is cheap beside a trip through memory, but not when this many kernels each repeat it.
 constexpr size_t kMostRepeats = 3;
+/// One of a few instructions is cheap even then. A norm's centring is read by this many in a training step.
+constexpr size_t kMostCheapRepeats = 8;
 
 bool isHeavy(Operation *op) {
-  return isa<ir::ConvOp, ir::TapsOp, ir::ReduceOp, ir::SoftmaxOp, ir::LayerNormOp>(op);
+  return isa<ir::ConvOp, ir::WeightGradientOp, ir::PackFilterOp, ir::TapsOp, ir::ReduceOp, ir::SoftmaxOp,
+             ir::LayerNormOp>(op);
 }
 bool isLight(Operation *op) {
   return ir::isElementwise(op) || ir::isView(op) || isa<ir::ConcatOp, ir::PadOp>(op);
+}
+
+bool isCheap(Operation *op) {
+  auto map = dyn_cast<ir::MapOp>(op);
+  return map && ir::findElementwise(map.getFunction())->cost <= 2;
 }
 
 /// A strided conv with one tap reads only every s-th input. As a slice, the others are not even loaded.
@@ -144,7 +153,10 @@ private:
     }
     const auto largeInputs = llvm::count_if(
         op->getOperands(), [&](Value input) { return ir::countOf(input) == ir::countOf(result); });
-    const size_t mostReaders = !ir::isElementwise(op) ? SIZE_MAX : largeInputs > 1 ? 1 : kMostRepeats;
+    const size_t mostReaders = !ir::isElementwise(op) ? SIZE_MAX
+                               : largeInputs > 1      ? 1
+                               : isCheap(op)          ? kMostCheapRepeats
+                                                      : kMostRepeats;
     if (mustStore || readers.size() > mostReaders || (isRepeated && !ir::isView(op)) ||
         (isMoved && ir::isStage(op)) ||
         llvm::any_of(readers, [](Group *group) { return group->ops.size() >= kMostOps; }))

@@ -11,17 +11,8 @@ using ir::roundUp;
 
 namespace {
 
-/// Winograd may make the rounding error this many times a direct conv's, by `WinogradAxis::errorGrowth`.
-constexpr double kMostErrorGrowth = 30;
 /// More rows than this in a register tile gain nothing, and only lengthen the code.
 constexpr int64_t kMostRows = 14;
-/// Entering a register tile's loops, and leaving them.
-constexpr double kTileOverhead = 16;
-
-/// The smallest step that covers `length` in as few steps as `most` does.
-int64_t evenly(int64_t length, int64_t most) {
-  return ceilDiv(length, ceilDiv(length, std::max<int64_t>(most, 1)));
-}
 
 double volume(ArrayRef<int64_t> extents) { return double(ir::product(extents)); }
 
@@ -77,8 +68,7 @@ void ConvCost::listWinograd(Extents &outputs) {
   for (auto [axis, count] : llvm::zip_equal(geometry.axes, outputs))
     expansion /= count == 1 ? 1 : double(axis.taps);
   algorithm.addedBytes = (expansion - 1) * double(ir::countOf(conv.getWeight())) * sizeof(float);
-  constexpr double kMostPoints = 256;
-  if (growth <= kMostErrorGrowth && algorithm.points <= kMostPoints)
+  if (growth <= ir::kMostErrorGrowth && algorithm.points <= ir::kMostPoints)
     algorithms.push_back(algorithm);
 }
 
@@ -141,15 +131,6 @@ SmallVector<int64_t> ConvCost::outputRegisterChoices(int64_t channels, int64_t l
   return counts.empty() ? SmallVector<int64_t>{1} : counts;
 }
 
-// Whichever runs out first bounds a loop body. The last term prefers, among equals, the tile that loads
-// least.
-double ConvCost::stepCycles(double multiplications, double loads, double streamedVectors) const {
-  return std::max({multiplications / machine.fmas, loads / Machine::kLoads, Machine::kLatency,
-                   (multiplications + loads + 2) / Machine::kInstructions,
-                   streamedVectors * machine.vectorBytes() / Machine::kFromL2}) +
-         0.05 * loads + 0.2 * streamedVectors;
-}
-
 void ConvCost::estimateDirect(const Extents &positions, int64_t lanes, Estimate &estimate) const {
   const size_t rank = positions.size(), last = rank > 2 ? rank - 1 : 0;
   const int64_t unrolled = unrolledAxis(algorithms.front(), lanes),
@@ -198,10 +179,10 @@ void ConvCost::estimateDirect(const Extents &positions, int64_t lanes, Estimate 
         lanes == 1 ? 1 : double(geometry.axes.back().stride) * (geometry.axes.back().isDense() ? 1 : 2);
     const bool streams =
         double(chunkSize) * taps / phases * double(outputs) * machine.vectorBytes() > 0.75 * machine.l1;
-    const double step = stepCycles(count * weights, inputs * perInput + weights,
-                                   lanes != 1 ? (inputsStream ? inputs : 0)
-                                   : streams  ? weights
-                                              : 0);
+    const double step = machine.stepCycles(count * weights, inputs * perInput + weights,
+                                           lanes != 1 ? (inputsStream ? inputs : 0)
+                                           : streams  ? weights
+                                                      : 0);
     double tiles = double(ceilDiv(positions[1], perGroup) *
                           ceilDiv(perGroup, outputs * (lanes == 1 ? machine.width : 1)));
     for (auto [length, size] : llvm::zip_equal(rows, tile))
@@ -254,7 +235,7 @@ void ConvCost::estimateWinograd(const Algorithm &algorithm, const Extents &posit
     const int64_t count = evenly(length, std::min(kMostRows, (machine.registers - outputs - 1) / outputs));
     const auto accumulators = double(count * outputs);
     const double step =
-        stepCycles(accumulators, double(count + outputs), length > count ? 0 : double(outputs));
+        machine.stepCycles(accumulators, double(count + outputs), length > count ? 0 : double(outputs));
     const double cycles = phases * algorithm.points * rows *
                           double(ceilDiv(length, count) * ceilDiv(vectors, outputs)) *
                           (taps * double(geometry.inputs) * step + restarts * (kTileOverhead + accumulators));

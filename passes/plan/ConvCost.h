@@ -42,6 +42,8 @@ public:
   ir::ConvOp conv;
   const ir::ConvGeometry geometry;
   std::vector<Algorithm> algorithms;
+  /// Whether the weights are transformed and packed again at every call.
+  bool repacks = false;
   bool mayReadInPlace = false;
 
 private:
@@ -53,7 +55,6 @@ private:
   void estimateDirect(const Extents &positions, int64_t lanes, Estimate &estimate) const;
   void estimateWinograd(const Algorithm &algorithm, const Extents &positions, Estimate &estimate) const;
   llvm::SmallVector<int64_t> outputRegisterChoices(int64_t channels, int64_t lanes) const;
-  double stepCycles(double multiplications, double loads, double streamedVectors) const;
 
   const Machine &machine;
   const ir::Algorithm allowed;

@@ -13,6 +13,9 @@ constexpr double kLeastGain = 0.03;
 
 bool computes(Operation &op) { return ir::isStage(&op) && !isa<ir::ConcatOp, ir::PadOp>(op); }
 
+/// These lay out their own windows and results, so they take no stage before them and serve none after.
+bool standsAlone(Operation &op) { return isa<ir::WeightGradientOp, ir::PackFilterOp>(op); }
+
 /// Whether a stage could hand its vectors to what reads `argument`: one stage, or the kernel's result,
 /// reached through elementwise ops alone.
 bool canTakeStage(Value argument) {
@@ -38,7 +41,7 @@ bool canTakeStage(Value argument) {
     return ends.front()->getOperandNumber() == 0;
   if (auto taps = dyn_cast<ir::TapsOp>(reader))
     return taps.getAxis() != 1;
-  return isa<ir::YieldOp>(reader) || computes(*reader);
+  return isa<ir::YieldOp>(reader) || (computes(*reader) && !standsAlone(*reader));
 }
 
 bool hasSoftmax(ir::KernelOp kernel) { return !kernel.getBody()->getOps<ir::SoftmaxOp>().empty(); }
@@ -57,6 +60,7 @@ ir::KernelOp joinableProducer(ir::KernelOp reader, OpOperand &input) {
   // A narrow result is rounded when it is stored, which a joined kernel would skip.
   if (!producer || producer.getTile() || producer.moments() || !input.get().hasOneUse() ||
       !ir::dtypeOf(input.get()).isF32() || !groupsAgree(producer, reader) ||
+      llvm::any_of(*producer.getBody(), standsAlone) ||
       !canTakeStage(reader.getBody()->getArgument(input.getOperandNumber())))
     return {};
   const auto ops =

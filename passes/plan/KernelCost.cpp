@@ -20,10 +20,9 @@ constexpr double kRunOverhead = 192;
 /// The time of two activities that overlap well, but never perfectly.
 double overlapped(double a, double b) { return std::cbrt(a * a * a + b * b * b); }
 
-/// The share of a working set that has left a cache by the time it is needed again.
-double missRate(double bytes, double cache) { return std::clamp((bytes / cache - 0.7) / 0.7, 0.0, 1.0); }
-
 double volume(ArrayRef<int64_t> extents) { return double(ir::product(extents)); }
+
+bool packsFilter(ir::KernelOp kernel) { return !kernel.getBody()->getOps<ir::PackFilterOp>().empty(); }
 
 Extents identityAxes(int64_t rank) { return llvm::to_vector<8>(llvm::seq<int64_t>(rank)); }
 
@@ -70,6 +69,8 @@ struct KernelCost::Task {
   const Machine &machine = model.machine;
   int64_t lanes = choice.lanes;
   double product = 0, memory = 0, other = 0, scratch = 0, weights = 0, traffic = 0;
+  /// The bytes of weights that each call packs for the whole kernel.
+  double repacked = 0;
   SmallVector<Extents, 4> convBoxes{model.convs.size()};
 
   double vectors(const Extents &box) const {
@@ -155,6 +156,19 @@ struct KernelCost::Task {
     lanes = own;
   }
 
+  void addWeightGradient(const Stage &stage, const Extents &box) {
+    const WeightGradientCost::Estimate estimate = model.weightGradient->estimate(box);
+    Task block{model, choice};
+    block.addStaged(stage.inputs.front(), estimate.inputWindow);
+    block.addStaged(stage.inputs.back(), estimate.gradientWindow);
+    product += estimate.productCycles;
+    other += estimate.otherCycles + estimate.blocks * block.other;
+    // Every block passes over all of the scratch.
+    const double bytes = estimate.scratchBytes + block.scratch;
+    memory += estimate.blocks * (block.memory + missRate(bytes, machine.l2) * 2 * bytes / Machine::kFromL3);
+    scratch += bytes;
+  }
+
   void add(const Stage &stage, const Extents &box) {
     const Expression &input = stage.inputs.front();
     Extents window = box;
@@ -166,11 +180,19 @@ struct KernelCost::Task {
       other += estimate.otherCycles;
       scratch += estimate.scratchBytes;
       weights += estimate.weightBytes;
+      repacked += conv.repacks
+                      ? estimate.weightBytes * double(ir::shapeOf(stage.op->getResult(0))[1]) / double(box[1])
+                      : 0;
       convBoxes[stage.conv] = box;
       if (conv.readsInPlace(lanes))
         access(input.operands.front(), input.contiguous.front(), estimate.window);
       else
         addWindow(input, estimate.window, choice.algorithms[stage.conv] == 0 && !conv.geometry.isDepthwise());
+    } else if (isa<ir::WeightGradientOp>(stage.op)) {
+      addWeightGradient(stage, box);
+    } else if (isa<ir::PackFilterOp>(stage.op)) {
+      other += vectors(box) * machine.cyclesFor(8);
+      add(input, {box[0], box[1], input.shape[2]});
     } else if (auto taps = dyn_cast<ir::TapsOp>(stage.op)) {
       auto windowFor = [&](int64_t outputs) {
         int64_t &known = stage.windows[outputs];
@@ -212,12 +234,15 @@ KernelCost::KernelCost(ir::KernelOp kernel, const Machine &machine, ir::Algorith
   for (ir::ConvOp conv : kernel.getBody()->getOps<ir::ConvOp>()) {
     ConvCost &cost = convs.emplace_back(
         conv, machine, conv.getAlgorithm() == ir::Algorithm::automatic ? algorithm : conv.getAlgorithm());
+    cost.repacks = ir::changesBetweenCalls(ir::outside(conv.getWeight()));
     auto input = dyn_cast<BlockArgument>(conv.getInput());
     cost.mayReadInPlace =
         input &&
         (cost.geometry.isDepthwise() || (cost.geometry.groups == 1 && cost.geometry.isPointwise())) &&
         (!this->layouts[input.getArgNumber()] || ir::contiguousAxis(input.getType()) == 1);
   }
+  for (auto op : kernel.getBody()->getOps<ir::WeightGradientOp>())
+    weightGradient.emplace(op, machine, algorithm);
   expressions.push_back(root.get());
   collect(kernel.root(), *root, identityAxes(std::ssize(shape)), false);
 }
@@ -309,12 +334,17 @@ double KernelCost::cycles(const Choice &choice, int64_t threads) const {
   double held = 0;
   for (auto [conv, algorithm] : llvm::zip_equal(convs, choice.algorithms))
     held += conv.algorithms[algorithm].addedBytes;
-  return held * machine.cyclesPerHeldByte + rounds * each + coldTasks / workers * (cold - warm) +
+  const double packing = task.repacked / Machine::kFromMemory / double(threads);
+  return packing + held * machine.cyclesPerHeldByte + rounds * each + coldTasks / workers * (cold - warm) +
          (workers > 1 ? kStepOverhead : 0);
 }
 
 SmallVector<int64_t> KernelCost::laneChoices() const {
   const int64_t rank = std::ssize(shape);
+  if (weightGradient)
+    return {1};
+  if (packsFilter(kernel))
+    return {0};
   if (!convs.empty())
     return rank > 2 ? SmallVector<int64_t>{1, rank - 1} : SmallVector<int64_t>{1};
   SmallVector<int64_t> axes;
@@ -338,6 +368,10 @@ int64_t KernelCost::granule(const Choice &choice, int64_t axis) const {
   // The store's vectors may lie along another axis, and must not straddle two tasks either.
   if (layouts.back() && ir::contiguousAxis(kernel->getResult(0).getType()) == axis)
     multiple = machine.width;
+  if (packsFilter(kernel) && axis != 1)
+    return axis == 0 ? std::max(layouts.back() ? layouts.back().getBlock() : 1, machine.width) : shape[axis];
+  if (weightGradient && axis == 2)
+    return weightGradient->granule();
   for (const Stage &stage : root->stages) {
     if (!isa<ir::ConvOp>(stage.op))
       continue;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "passes/plan/ConvCost.h"
+#include "passes/plan/WeightGradientCost.h"
 
 #include <deque>
 
@@ -44,6 +45,8 @@ public:
   const Extents shape;
   /// In the order of the kernel's body.
   std::deque<ConvCost> convs;
+  /// A kernel that computes a weight gradient has no other product.
+  std::optional<WeightGradientCost> weightGradient;
 
 private:
   struct Operand;

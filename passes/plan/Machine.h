@@ -33,6 +33,28 @@ struct Machine {
   double vectorBytes() const { return double(width) * sizeof(float); }
   /// Vector arithmetic of any kind.
   double cyclesFor(double instructions) const { return instructions / (1.25 * fmas); }
+
+  /// Whichever runs out first bounds a loop body. The last term prefers, among equals, the tile that loads
+  /// least.
+  double stepCycles(double multiplications, double loads, double streamedVectors) const {
+    return std::max({multiplications / fmas, loads / kLoads, kLatency,
+                     (multiplications + loads + 2) / kInstructions,
+                     streamedVectors * vectorBytes() / kFromL2}) +
+           0.05 * loads + 0.2 * streamedVectors;
+  }
 };
+
+/// Entering a register tile's loops, and leaving them.
+constexpr double kTileOverhead = 16;
+
+/// The share of a working set that has left a cache by the time it is needed again.
+inline double missRate(double bytes, double cache) {
+  return std::clamp((bytes / cache - 0.7) / 0.7, 0.0, 1.0);
+}
+
+/// The smallest step that covers `length` in as few steps as `most` does.
+inline int64_t evenly(int64_t length, int64_t most) {
+  return ir::ceilDiv(length, ir::ceilDiv(length, std::max<int64_t>(most, 1)));
+}
 
 } // namespace lamella::passes

@@ -53,6 +53,8 @@ void planKernel(ir::KernelOp kernel, Search &search, int64_t threads) {
   Choice choice = search.forThreads(model, choices.front(), threads);
   for (auto [conv, schedule] : llvm::zip_equal(model.convs, model.schedules(choice)))
     conv.conv->setAttr(ir::kScheduleAttr, schedule);
+  if (model.weightGradient)
+    model.weightGradient->writeSchedule(choice.tile);
   kernel.setReason(describeChoice(model, choices.front(), choices.drop_front()));
   kernel.setTile(choice.tile);
   insertReorders(kernel, choice.lanes);

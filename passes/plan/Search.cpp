@@ -160,6 +160,8 @@ ArrayRef<Choice> Search::choices(ir::KernelOp kernel) {
   std::string key = ir::structuralKey(kernel);
   for (ir::LayoutAttr layout : knownLayouts(kernel))
     key += layout ? 'k' : '?';
+  for (Value input : kernel.getInputs())
+    key += ir::changesBetweenCalls(input) ? 'v' : 'c';
   auto [entry, isNew] = found.try_emplace(key);
   if (isNew) {
     const KernelCost model = modelOf(kernel);

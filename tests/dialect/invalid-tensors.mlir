@@ -109,7 +109,7 @@ func.func @wide_index(%x: tensor<5000000000xf32>) {
 // -----
 
 func.func @taps_combiner(%x: tensor<1x8x6xf32>) {
-  // expected-error @below {{expected taps of sum or max, found mean}}
+  // expected-error @below {{expected taps of sum, max or argmax, found mean}}
   %y = lamella.taps mean %x axis 2 size 1 indices [0]
       : (tensor<1x8x6xf32>) -> tensor<1x8x6xf32>
   return

@@ -194,7 +194,6 @@ TEST_F(Yaml, MistakesInAFilePointAtTheirCause) {
       {"a:\n  b: 1\n  c:\u00A02\n  d: 3", "no-break space"},
       {"output: [x]", "did you mean 'outputs'?"},
       {"outputs: []", "expected at least one output"},
-      {"gradients: [x]", "'gradients' is not supported"},
       {"nodes: [a, b]", "expected a mapping for 'nodes', found a list of 2"},
       {"inputs: {x: {shape: [-1, 3]}}", "an extent of at least 0, or a name such as N"},
       {"inputs: {x: {shape: [1 3]}}", "a whole number or a dimension's name for 'shape', found '1 3'"},

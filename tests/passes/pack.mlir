@@ -55,8 +55,7 @@ func.func @main(%x: !x) -> !x {
 // A weight that the caller passes is transformed in each call.
 // CHECK-NOT: @prepare
 // CHECK-LABEL: func @main(
-// CHECK-NEXT: lamella.kernel(%arg1)
-// CHECK: lamella.taps sum
+// CHECK: lamella.pack_filter
 // CHECK: lamella.conv
 !x = tensor<1x64x200xf32>
 !w = tensor<64x64x3xf32>

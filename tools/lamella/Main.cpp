@@ -110,6 +110,8 @@ void addOnnxOptions(CLI::App &command, LoadOptions &options) {
   };
   addNames("--from", options.from, "Makes this tensor an input, and leaves out what computes it");
   addNames("--to", options.to, "Makes this tensor an output, in place of the model's own");
+  addNames("--gradient", options.gradients,
+           "Adds this tensor's gradient as the output grad.NAME, and an input grad.OUTPUT for each output");
 }
 
 void addModelOptions(CLI::App &command, Request &request) {

@@ -1,6 +1,7 @@
 // The whole C++ API.
 #pragma once
 
+#include "lamella/Gradients.h"
 #include "lamella/Graph.h"
 #include "lamella/Load.h"
 #include "lamella/Model.h"

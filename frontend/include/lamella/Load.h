@@ -22,6 +22,8 @@ struct LoadOptions {
   TensorMap constants;
   /// Tensors that become inputs, and tensors that become the only outputs. What lies outside is left out.
   std::vector<std::string> from, to;
+  /// Adds an output `grad.<name>` for each of these tensors, and an input `grad.<output>` for each output.
+  std::vector<std::string> gradients;
 };
 
 /// Reads a model in the format that the file's extension names. Throws `Error` if it is faulty.

@@ -69,6 +69,8 @@ struct GroupNormOptions {
   /// Both or neither. By default, the input's own `moments`.
   Value mean, variance;
   double eps = 1e-5;
+  /// Whether the given statistics are the input's own, so that its gradient flows through them too.
+  bool savedStatistics = false;
 };
 Value groupNorm(const Value &input, const GroupNormOptions &options, const Node &node = {});
 
