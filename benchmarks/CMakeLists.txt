@@ -8,13 +8,18 @@ endfunction()
 lamella_benchmark(latency Latency.cpp)
 lamella_benchmark(peak Peak.cpp Machine.cpp)
 
-set(LAMELLA_ONEDNN_PREFIX "" CACHE PATH "Where oneDNN is installed, for benchmark-primitives")
-if(LAMELLA_ONEDNN_PREFIX)
-  lamella_benchmark(primitives onednn/Primitives.cpp Machine.cpp)
+set(LAMELLA_ONEDNN_PREFIX "" CACHE PATH "Where oneDNN is installed, for the comparisons with it")
+function(lamella_onednn_benchmark name)
+  lamella_benchmark(${name} ${ARGN})
   # Last, so that the prefix's other packages hide none of the system's headers.
-  target_compile_options(benchmark-primitives PRIVATE -idirafter ${LAMELLA_ONEDNN_PREFIX}/include)
+  target_compile_options(benchmark-${name} PRIVATE -idirafter ${LAMELLA_ONEDNN_PREFIX}/include)
   # oneDNN needs the prefix's newer C++ library, which the program finds there when it runs.
   set(libraries ${LAMELLA_ONEDNN_PREFIX}/lib)
-  target_link_options(benchmark-primitives PRIVATE
+  target_link_options(benchmark-${name} PRIVATE
                       LINKER:${libraries}/libdnnl.so,--allow-shlib-undefined,-rpath,${libraries})
+endfunction()
+
+if(LAMELLA_ONEDNN_PREFIX)
+  lamella_onednn_benchmark(primitives onednn/Primitives.cpp Machine.cpp)
+  lamella_onednn_benchmark(backward onednn/Backward.cpp)
 endif()

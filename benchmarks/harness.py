@@ -7,7 +7,7 @@ import shlex
 import subprocess
 import tempfile
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,18 +30,19 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def parse_options(parser: argparse.ArgumentParser, default_suites: Sequence[str]) -> argparse.Namespace:
+def parse_options(parser: argparse.ArgumentParser, default_suites: Sequence[str],
+                  suites: Mapping[str, Mapping[str, Case]] = SUITES) -> argparse.Namespace:
     """Adds the shared options, and sets `cases` to the chosen ones by suite and name."""
     parser.add_argument("suites", nargs="*", metavar="SUITE",
-                        help=f"any of {', '.join(SUITES)} (default: {' '.join(default_suites)})")
+                        help=f"any of {', '.join(suites)} (default: {' '.join(default_suites)})")
     parser.add_argument("--only", default="", metavar="TEXT", help="the cases whose names contain this")
     parser.add_argument("--rounds", type=positive, default=3, help="the best round counts (default: 3)")
     parser.add_argument("--flags", type=shlex.split, default=[], help="for lamella, as in --flags='--cpu haswell'")
     options = parser.parse_args()
-    if unknown := [suite for suite in options.suites if suite not in SUITES]:
-        parser.error(f"there is no suite '{unknown[0]}'; choose from {', '.join(SUITES)}")
+    if unknown := [suite for suite in options.suites if suite not in suites]:
+        parser.error(f"there is no suite '{unknown[0]}'; choose from {', '.join(suites)}")
     options.cases = {(suite, name): case for suite in options.suites or default_suites
-                     for name, case in SUITES[suite].items() if options.only in name}
+                     for name, case in suites[suite].items() if options.only in name}
     if not options.cases:
         parser.error(f"no case's name contains '{options.only}'")
     return options

@@ -1,64 +1,15 @@
 // Lamella against oneDNN called directly. Each side has packed weights, and the layout that suits it best.
 #include "benchmarks/Machine.h"
-#include "benchmarks/Timing.h"
+#include "benchmarks/onednn/Arrays.h"
 
-#include <cmath>
 #include <cstdio>
-#include <thread>
-
-#include <dnnl.hpp>
 
 using namespace lamella;
 using namespace lamella::benchmarks;
 
 namespace {
 
-using Dims = std::vector<int64_t>;
-using Desc = dnnl::memory::desc;
-using Tag = dnnl::memory::format_tag;
-
-constexpr auto kF32 = dnnl::memory::data_type::f32;
 constexpr auto kInference = dnnl::prop_kind::forward_inference;
-
-const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
-
-struct Layout {
-  std::string name;
-  Tag tag;
-};
-
-/// Row-major comes first.
-std::vector<Layout> layouts(size_t rank) {
-  if (rank == 3)
-    return {{"ncw", Tag::ncw}, {"nwc", Tag::nwc}, {"nCw8c", Tag::nCw8c}, {"nCw16c", Tag::nCw16c}};
-  if (rank == 4)
-    return {{"nchw", Tag::nchw}, {"nhwc", Tag::nhwc}, {"nChw8c", Tag::nChw8c}, {"nChw16c", Tag::nChw16c}};
-  return {
-      {"ncdhw", Tag::ncdhw}, {"ndhwc", Tag::ndhwc}, {"nCdhw8c", Tag::nCdhw8c}, {"nCdhw16c", Tag::nCdhw16c}};
-}
-
-dnnl::memory view(const Tensor &tensor) {
-  Dims strides(tensor.rank(), 1);
-  for (int64_t axis = tensor.rank() - 1; axis > 0; --axis)
-    strides[axis - 1] = strides[axis] * tensor.shape()[axis];
-  return {Desc(tensor.shape(), kF32, strides), engine, tensor.data()};
-}
-
-void copy(dnnl::memory from, dnnl::memory to) {
-  dnnl::stream stream(engine);
-  dnnl::reorder(from, to).execute(stream, from, to);
-  stream.wait();
-}
-
-/// Both sides' buffers come from one allocator, so both get huge pages.
-struct Array {
-  explicit Array(const Desc &desc)
-      : storage({int64_t(desc.get_size())}, DType::u8), memory(desc, engine, storage.data()) {}
-  Array(const Desc &desc, const dnnl::memory &values) : Array(desc) { copy(values, memory); }
-
-  Tensor storage;
-  dnnl::memory memory;
-};
 
 struct Case {
   std::string name;
@@ -77,18 +28,11 @@ Case convolution(const std::string &name, bool transposed, const Dims &shape, in
                  int64_t groups, Window window) {
   auto perAxis = [&](int64_t value) { return Dims(shape.size() - 2, value); };
   int64_t inputs = shape[1] / groups, outputs = channels / groups;
-  Dims stored = perAxis(window.kernel), grouped = stored;
+  Dims stored = perAxis(window.kernel);
   stored.insert(stored.begin(), {transposed ? shape[1] : channels, transposed ? outputs : inputs});
-  grouped.insert(grouped.begin(), {groups, stored[0] / groups, stored[1]});
   Tensor weight = randomTensor(stored), bias = randomTensor({channels});
 
-  // oneDNN's weights are [groups, O, I, k...] for both ops, and have no axis for a single group.
-  Desc filter = view(weight).get_desc().reshape(grouped);
-  std::vector<int> swapped{0, 2, 1, 3, 4, 5};
-  swapped.resize(grouped.size());
-  filter = transposed ? filter.permute_axes(swapped) : filter;
-  Dims dims = filter.get_dims();
-  dims.erase(dims.begin(), dims.begin() + (groups == 1));
+  dnnl::memory filter = viewWeight(weight, groups, transposed);
 
   auto ours = [=](Graph &graph, const Value &x) {
     ConvOptions options{.bias = graph.constant(bias),
@@ -101,7 +45,7 @@ Case convolution(const std::string &name, bool transposed, const Dims &shape, in
   auto theirs = [=, stride = perAxis(window.stride), before = perAxis(window.padding),
                  after = perAxis(window.padding - window.outputPadding)](
                     const Desc &source, const Desc &target) -> dnnl::primitive_desc {
-    Desc packed(dims, kF32, Tag::any), vector = view(bias).get_desc();
+    Desc packed(filter.get_desc().get_dims(), kF32, Tag::any), vector = view(bias).get_desc();
     if (transposed)
       return dnnl::deconvolution_forward::primitive_desc(engine, kInference,
                                                          dnnl::algorithm::deconvolution_direct, source,
@@ -109,11 +53,7 @@ Case convolution(const std::string &name, bool transposed, const Dims &shape, in
     return dnnl::convolution_forward::primitive_desc(engine, kInference, dnnl::algorithm::convolution_auto,
                                                      source, packed, vector, target, stride, before, after);
   };
-  return {name,
-          shape,
-          ours,
-          theirs,
-          {{DNNL_ARG_WEIGHTS, {filter.reshape(dims), engine, weight.data()}}, {DNNL_ARG_BIAS, view(bias)}}};
+  return {name, shape, ours, theirs, {{DNNL_ARG_WEIGHTS, filter}, {DNNL_ARG_BIAS, view(bias)}}};
 }
 
 Case normalisation(const std::string &name, const Dims &shape, int64_t groups) {
@@ -159,24 +99,6 @@ std::vector<Case> cases() {
           resampling("trilinear_x2", {1, 32, 24, 24, 24}, ResampleMode::linear, 2)};
 }
 
-struct Best {
-  void offer(const std::string &name, double time, const dnnl::memory &target) {
-    if (time >= seconds)
-      return;
-    layout = name;
-    seconds = time;
-    result = Tensor(target.get_desc().get_dims());
-    copy(target, view(result));
-  }
-
-  std::string layout;
-  double seconds = INFINITY;
-  Tensor result;
-};
-
-/// OpenMP's threads spin for 200 ms after oneDNN's last call.
-void letThreadsSettle() { std::this_thread::sleep_for(std::chrono::milliseconds(250)); }
-
 Best timeLamella(const Case &test, const Tensor &x) {
   Best best;
   for (const auto &[name, tag] : layouts(x.rank())) {
@@ -202,24 +124,9 @@ Best timeOneDnn(const Case &test, const Tensor &x, const Dims &resultShape) {
                                 {DNNL_ARG_DST, Array(chosen.dst_desc())}};
     for (const auto &[argument, values] : test.parameters)
       arrays.emplace(argument, Array(chosen.query_md(dnnl::query::exec_arg_md, argument), values));
-    std::unordered_map<int, dnnl::memory> arguments;
-    for (const auto &[argument, array] : arrays)
-      arguments[argument] = array.memory;
-    dnnl::primitive primitive(chosen);
-    dnnl::stream stream(engine);
-    double seconds = medianSeconds([&] {
-      primitive.execute(stream, arguments);
-      stream.wait();
-    });
-    best.offer(name, seconds, arguments[DNNL_ARG_DST]);
+    best.offer(name, secondsOf(chosen, arrays), arrays.at(DNNL_ARG_DST).memory);
   }
   return best;
-}
-
-bool agree(const Tensor &a, const Tensor &b) {
-  float largest = std::abs(std::ranges::max(b.values(), {}, [](float value) { return std::abs(value); }));
-  return std::ranges::equal(a.values(), b.values(),
-                            [&](float x, float y) { return std::abs(x - y) <= 1e-4F * largest; });
 }
 
 } // namespace

@@ -45,6 +45,17 @@ TEST_F(OnnxCommand, RunsAPartWithConstants) {
   EXPECT_THAT(runWith("--constant gain=x.npy"), Holds({2}, {-9, -16}));
 }
 
+TEST_F(OnnxCommand, AddsGradients) {
+  ASSERT_THAT(
+      lamella("run model.onnx --from LSTM_1:0 --constant gain=5,6 --gradient gain --gradient LSTM_1:0 "
+              "--input LSTM_1:0=x.npy --input grad.Neg_3:0=x.npy -o y.safetensors"),
+      Pair(0, ""));
+  const TensorMap found = readSafetensors(model.folder / "y.safetensors");
+  EXPECT_THAT(found.at("grad.gain"), Holds({2}, {-9, -16}));
+  EXPECT_THAT(found.at("grad.LSTM_1:0"), Holds({2}, {-15, -24}));
+  EXPECT_THAT(lamella("import model.onnx --gradient loss"), Pair(1, HasSubstr("the model has no 'loss'")));
+}
+
 TEST_F(OnnxCommand, TakesAShape) {
   for (std::string shape : {"5,2", "'[5, 2]'"})
     EXPECT_THAT(lamella("import model.onnx --from LSTM_1:0 --shape LSTM_1:0=" + shape),
