@@ -135,10 +135,12 @@ private:
                      ArrayRef<Index> outerPhase) {
     const int64_t phases = axes.back().phases(), width = emitter.width;
     const Range &range = stage.box.back();
+    const bool hasPhasedBias = stage.conv.getBias() && ir::rankOf(stage.conv.getBias()) > 1;
+    const Lanes bias = hasPhasedBias ? Lanes() : stage.biasAt({target.at[1], 1}, {});
     auto put = [&](const Range &run, Lanes values) {
       target.at.back() = run.start;
       target.count = run.size;
-      stage.sink.put(target, values);
+      stage.sink.put(target, bias ? values + bias : values);
     };
     auto ofPhase = [&](const Index &number, const Index &position) {
       View view = sums;
@@ -146,7 +148,7 @@ private:
       return std::pair{view, source.movedTo(source.lanes, position)};
     };
 
-    if (stage.conv.getBias())
+    if (hasPhasedBias)
       emitter.loops({phases, ceilDiv(stage.positions.back().size, width)}, [&](ArrayRef<Index> i) {
         SmallVector<Index> phase(outerPhase);
         phase.push_back(i[0]);
