@@ -2,6 +2,7 @@
 #include "benchmarks/Machine.h"
 #include "benchmarks/Timing.h"
 
+#include <cmath>
 #include <cstdio>
 
 using namespace lamella;
@@ -24,8 +25,14 @@ int main() {
     Value x = graph.input("x", {1, channels, size + 2, size + 2}, {.layout = layout});
     graph.output("y", conv(x, graph.constant(randomTensor({channels, channels, 3, 3}))), {.layout = layout});
     Model model = graph.compile({.algorithm = Algorithm::direct});
-    double seconds = medianSeconds(model, randomTensor(model.inputs()[0].storedShape),
-                                   Tensor(model.outputs()[0].storedShape));
+    // The clock drifts, so the conv and the peak take turns, and the best of each counts.
+    Tensor input = randomTensor(model.inputs()[0].storedShape), output(model.outputs()[0].storedShape);
+    double seconds = INFINITY;
+    peak = 0;
+    for (int turn = 0; turn < 3; ++turn) {
+      peak = std::max(peak, peakFlops());
+      seconds = std::min(seconds, medianSeconds(model, input, output));
+    }
     double flops = double(2 * 9 * channels * channels * size * size) / seconds;
     std::printf(
         "direct 3x3 conv, %3ld channels at %3ld x %3ld, %d threads: %.1f GFLOP/s, %.0f%% of the peak\n",

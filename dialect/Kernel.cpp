@@ -1,6 +1,6 @@
 #include "dialect/Kernel.h"
 
-#include "dialect/Window.h"
+#include "dialect/Winograd.h"
 
 #include <llvm/ADT/SetVector.h>
 
@@ -162,6 +162,37 @@ LogicalResult verifyMember(Operation *op) {
   return success();
 }
 
+LogicalResult verifySchedule(ConvOp conv) {
+  constexpr int64_t kMostRegisters = 32;
+  auto schedule = conv->getAttrOfType<ScheduleAttr>(kScheduleAttr);
+  if (!schedule)
+    return conv.emitOpError("expected a schedule in a planned kernel");
+  const ArrayRef<int64_t> registers = schedule.getRegisters(), winograd = schedule.getWinograd();
+  if (std::ssize(registers) != rankOf(conv) ||
+      llvm::any_of(registers, [](int64_t n) { return n < 1 || n > kMostRegisters; }))
+    return conv.emitOpError("expected 1 to ")
+           << kMostRegisters << " registers on each of " << rankOf(conv) << " axes";
+  if (schedule.getChunk() < 1 || (!winograd.empty() && !canUseWinograd(ConvGeometry(conv), winograd)))
+    return conv.emitOpError("expected a positive chunk, and Winograd tiles that serve this conv");
+  return success();
+}
+
+LogicalResult verifyPlan(KernelOp kernel) {
+  const ArrayRef<int64_t> shape = shapeOf(kernel.root());
+  if (llvm::is_contained(shape, 0))
+    return kernel.emitOpError("expected a result that is not empty");
+  if (!kernel.getTile())
+    return success();
+  if (!kernel.getLanes() || llvm::any_of(llvm::zip(*kernel.getTile(), shape),
+                                         [](auto pair) { return std::get<0>(pair) > std::get<1>(pair); }))
+    return kernel.emitOpError("expected lanes, and a tile no larger than its result");
+  for (ReorderOp reorder : kernel.getBody()->getOps<ReorderOp>())
+    if (reorder.getLanes() && *kernel.getLanes() < 0)
+      return reorder.emitOpError("expected a kernel with an axis in its lanes");
+  return success(llvm::all_of(kernel.getBody()->getOps<ConvOp>(),
+                              [](ConvOp conv) { return succeeded(verifySchedule(conv)); }));
+}
+
 } // namespace
 
 LogicalResult KernelOp::verify() {
@@ -181,7 +212,7 @@ LogicalResult KernelOp::verify() {
     return emitOpError("expected its lanes on one of ") << rank << " axes, but found axis " << *lanes;
   if (getOffsets() && getOffsets()->size() != getNumResults() + 1)
     return emitOpError("expected an offset for each result, and one for its partial sums");
-  return success();
+  return verifyPlan(*this);
 }
 
 } // namespace lamella::ir

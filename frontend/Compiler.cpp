@@ -1,6 +1,7 @@
 #include "frontend/Compiler.h"
 
 #include "dialect/Kernel.h"
+#include "frontend/Footprint.h"
 #include "frontend/Summary.h"
 #include "passes/Passes.h"
 
@@ -140,6 +141,10 @@ FailureOr<Program> loadModule(const Planned &planned, int threads) {
   FailureOr<Program> program = jit.programFor(main.function);
   if (failed(program))
     return failure();
+
+  constexpr int64_t kLargeModelBytes = 64 << 20;
+  if (planned.summary.constantBytes + planned.summary.sharedBytes > kLargeModelBytes)
+    releaseCompilerMemory();
 
   std::vector<void *> prepared(prepareOp ? prepareOp.getNumResults() : 0);
   const std::vector<std::byte *> places = allocateAll(main.function.constants, *program);

@@ -135,7 +135,7 @@ func::FuncOp splitOffConstants(func::FuncOp main) {
 LogicalResult packWeights(func::FuncOp function) {
   Packer packer;
   for (ir::KernelOp kernel : function.getOps<ir::KernelOp>()) {
-    if (!kernel.getTile())
+    if (!kernel.getTile() || !ir::TargetAttr::of(kernel))
       return kernel.emitOpError("has no plan; run --lamella-plan first");
     packer.pack(kernel);
   }
@@ -150,7 +150,18 @@ struct PackPass : impl::PackBase<PackPass> {
 
   void runOnOperation() override {
     auto main = getOperation().lookupSymbol<func::FuncOp>(ir::kMainName);
-    if (!main || getOperation().lookupSymbol(ir::kPrepareName))
+    if (!main || main.isExternal())
+      return;
+    // A module that is packed already stays as it is.
+    auto existing = getOperation().lookupSymbol<func::FuncOp>(ir::kPrepareName);
+    for (ir::PreparedOp prepared : main.getOps<ir::PreparedOp>()) {
+      const ArrayRef<Type> types = existing ? existing.getResultTypes() : ArrayRef<Type>();
+      if (size_t(prepared.getIndex()) >= types.size() || types[prepared.getIndex()] != prepared.getType()) {
+        prepared.emitOpError("expected @prepare to have such a result");
+        return signalPassFailure();
+      }
+    }
+    if (existing)
       return;
     if (failed(packWeights(main)))
       return signalPassFailure();

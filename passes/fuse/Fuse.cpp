@@ -27,6 +27,9 @@ constexpr size_t kMostRepeats = 3;
 /// One of a few instructions is cheap even then. A norm's centring is read by this many in a training step.
 constexpr size_t kMostCheapRepeats = 8;
 
+/// A light op's code is emitted once for each way in which it is read, and the ways multiply along a chain.
+constexpr size_t kMostCopies = 12;
+
 bool isHeavy(Operation *op) {
   return isa<ir::ConvOp, ir::WeightGradientOp, ir::PackFilterOp, ir::TapsOp, ir::ReduceOp, ir::SoftmaxOp,
              ir::LayerNormOp>(op);
@@ -38,25 +41,6 @@ bool isLight(Operation *op) {
 bool isCheap(Operation *op) {
   auto map = dyn_cast<ir::MapOp>(op);
   return map && ir::findElementwise(map.getFunction())->cost <= 2;
-}
-
-/// A strided conv with one tap reads only every s-th input. As a slice, the others are not even loaded.
-void sliceOutStrides(ir::ConvOp conv) {
-  if (conv.getPhases())
-    return;
-  OpBuilder builder(conv);
-  SmallVector<int64_t> strides(conv.getStride());
-  for (auto [index, stride] : llvm::enumerate(strides)) {
-    if (stride == 1 || conv.kernelShape()[index] != 1 || conv.getBefore()[index] != 0 ||
-        conv.getAfter()[index] != 0)
-      continue;
-    const auto axis = int64_t(index) + 2;
-    conv.getInputMutable().assign(ir::build<ir::SliceOp>(builder, conv.getLoc(), ir::dtypeOf(conv.getInput()),
-                                                         conv.getInput(), axis, 0, ir::shapeOf(conv)[axis],
-                                                         stride));
-    stride = 1;
-  }
-  conv.setStride(strides);
 }
 
 class Fuser {
@@ -136,9 +120,17 @@ private:
            (ir::isElementwise(user) && ir::shapeOf(use.get()) != ir::shapeOf(user->getResult(0)));
   }
 
+  /// The uses at which an op's value ends up, each with the number of times that its code is emitted.
+  using Readings = llvm::SmallDenseMap<OpOperand *, size_t>;
+
+  static size_t copiesOf(const Readings &readings) {
+    return std::max<size_t>(llvm::sum_of(llvm::make_second_range(readings), size_t(0)), 1);
+  }
+
   void groupLight(Operation *op) {
     const Value result = op->getResult(0);
     llvm::SmallSetVector<Group *, 4> readers;
+    Readings readings;
     bool mustStore = false, isMoved = false, isRepeated = false;
     for (OpOperand &use : result.getUses()) {
       Operation *user = use.getOwner();
@@ -147,6 +139,10 @@ private:
         continue;
       }
       readers.insert_range(homes[user]);
+      if (ir::isElementwise(user) && !moves(use) && readingsOf.contains(user))
+        readings.insert_range(readingsOf[user]);
+      else
+        readings[&use] = copiesOf(readingsOf.lookup(user));
       isMoved |= moves(use) || moved.contains(user);
       isRepeated |=
           repeated.contains(user) || (moves(use) && ir::countOf(user->getResult(0)) > ir::countOf(result));
@@ -157,13 +153,14 @@ private:
                                : largeInputs > 1      ? 1
                                : isCheap(op)          ? kMostCheapRepeats
                                                       : kMostRepeats;
-    if (mustStore || readers.size() > mostReaders || (isRepeated && !ir::isView(op)) ||
-        (isMoved && ir::isStage(op)) ||
+    if (mustStore || copiesOf(readings) > kMostCopies || readers.size() > mostReaders ||
+        (isRepeated && !ir::isView(op)) || (isMoved && ir::isStage(op)) ||
         llvm::any_of(readers, [](Group *group) { return group->ops.size() >= kMostOps; }))
       return startGroup({op});
 
     for (Group *group : readers)
       join(op, group);
+    readingsOf[op] = std::move(readings);
     if (isMoved)
       moved.insert(op);
     if (isRepeated)
@@ -210,6 +207,7 @@ private:
   DenseMap<Operation *, llvm::SmallSetVector<Group *, 2>> homes;
   /// Light ops that are read through a view, and those that are read through a broadcast.
   DenseSet<Operation *> moved, repeated;
+  DenseMap<Operation *, Readings> readingsOf;
 };
 
 void eraseUnused(func::FuncOp function) {
@@ -246,8 +244,14 @@ DenseSet<Operation *> constantOps(func::FuncOp function) {
 LogicalResult fuse(func::FuncOp function) {
   if (!function.getBody().hasOneBlock())
     return function.emitOpError("expected a body of one block");
+  if (!llvm::all_of(function.getArgumentTypes(), llvm::IsaPred<RankedTensorType>))
+    return function.emitOpError("expected tensors as its arguments");
+  for (unsigned result = 0; result < function.getNumResults(); ++result)
+    if (auto input = function.getResultAttrOfType<IntegerAttr>(result, ir::kOverwritesAttr);
+        input && input.getValue().uge(function.getNumArguments()))
+      return function.emitOpError("expected result ") << result << " to overwrite one of its arguments";
   for (ir::ConvOp conv : function.getOps<ir::ConvOp>())
-    sliceOutStrides(conv);
+    trimConv(conv);
   prepareBoundaries(function);
   eraseUnused(function);
   if (failed(Fuser(function).run()))

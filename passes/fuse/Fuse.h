@@ -18,6 +18,9 @@ llvm::DenseSet<mlir::Operation *> constantOps(mlir::func::FuncOp function);
 ir::KernelOp buildKernel(mlir::OpBuilder &builder, llvm::ArrayRef<mlir::Operation *> ops,
                          mlir::ValueRange results);
 
+/// Slices off the taps and the inputs that a conv never uses, so that its window holds neither.
+void trimConv(ir::ConvOp conv);
+
 /// Removes empty tensors, and gives a copy to each result and reshape that could not do without one.
 void prepareBoundaries(mlir::func::FuncOp function);
 

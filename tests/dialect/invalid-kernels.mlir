@@ -151,3 +151,28 @@ func.func @offsets(%x: !t) {
   }
   return
 }
+
+// -----
+
+func.func @main(%x: tensor<8xf32>) -> tensor<8xf32> {
+  // expected-error @+1 {{expected lanes, and a tile no larger than its result}}
+  %y = lamella.kernel(%x) tile [9] lanes 0 : (tensor<8xf32>) -> tensor<8xf32> {
+  ^bb0(%a: tensor<8xf32>):
+    %0 = lamella.map "relu"(%a) : (tensor<8xf32>) -> tensor<8xf32>
+    lamella.yield %0 : tensor<8xf32>
+  }
+  return %y : tensor<8xf32>
+}
+
+// -----
+
+func.func @main(%x: tensor<1x8xf32>, %w: tensor<8x8xf32>) -> tensor<1x8xf32> {
+  %y = lamella.kernel(%x, %w) tile [1, 8] lanes 1 : (tensor<1x8xf32>, tensor<8x8xf32>) -> tensor<1x8xf32> {
+  ^bb0(%a: tensor<1x8xf32>, %b: tensor<8x8xf32>):
+    // expected-error @+1 {{expected a schedule in a planned kernel}}
+    %0 = lamella.conv %a weight %b stride [] dilation [] padding [] []
+        : (tensor<1x8xf32>, tensor<8x8xf32>) -> tensor<1x8xf32>
+    lamella.yield %0 : tensor<1x8xf32>
+  }
+  return %y : tensor<1x8xf32>
+}

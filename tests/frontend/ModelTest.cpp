@@ -22,6 +22,15 @@ Model accumulator() {
   return graph.compile();
 }
 
+TEST(Model, MovesIntegersThatF32CannotHold) {
+  const std::vector<int32_t> values{16777217, -2147483647, 1, -1};
+  Graph graph;
+  graph.output("y", transpose(graph.input("x", {2, 2}, {.dtype = DType::s32}), {1, 0}));
+  std::array<int32_t, 4> moved{};
+  graph.compile().run({values.data()}, {moved.data()});
+  EXPECT_EQ(moved, (std::array{16777217, 1, -2147483647, -1}));
+}
+
 TEST(Model, RunsOnTheCallersBuffers) {
   Model model = sumAndProduct();
   std::array<float, 4> a{1, 2, 3, 4}, sum{}, product{};

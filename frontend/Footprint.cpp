@@ -1,0 +1,37 @@
+#include "frontend/Footprint.h"
+
+#include <link.h>
+#include <malloc.h>
+#include <span>
+#include <string_view>
+#include <sys/mman.h>
+#include <unistd.h>
+
+namespace lamella {
+
+namespace {
+
+// A read-only segment is a clean copy of its file, so dropping its pages loses nothing.
+int dropReadOnlyPages(dl_phdr_info *library, size_t, void *) {
+  const std::string_view path = library->dlpi_name;
+  if (path.find("/libLLVM") == std::string_view::npos && path.find("/libMLIR") == std::string_view::npos)
+    return 0;
+  const auto page = uintptr_t(sysconf(_SC_PAGESIZE));
+  for (const ElfW(Phdr) &segment : std::span(library->dlpi_phdr, library->dlpi_phnum)) {
+    const uintptr_t start = library->dlpi_addr + segment.p_vaddr;
+    const uintptr_t first = (start + page - 1) / page * page, last = (start + segment.p_filesz) / page * page;
+    if (segment.p_type == PT_LOAD && (segment.p_flags & PF_W) == 0 && first < last)
+      madvise(reinterpret_cast<void *>(first), last - first,
+              MADV_DONTNEED); // NOLINT(performance-no-int-to-ptr)
+  }
+  return 0;
+}
+
+} // namespace
+
+void releaseCompilerMemory() {
+  malloc_trim(0);
+  dl_iterate_phdr(dropReadOnlyPages, nullptr);
+}
+
+} // namespace lamella
