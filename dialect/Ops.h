@@ -50,7 +50,8 @@ mlir::LogicalResult inferResultTypes(Operation *op);
 /// Builds an op that is known to be valid, with a result of `dtype` and of the inferred shape.
 template <typename Op, typename... Args>
 Op build(mlir::OpBuilder &builder, mlir::Location location, mlir::Type dtype, Args &&...args) {
-  auto op = Op::create(builder, location, mlir::RankedTensorType::get({}, dtype), std::forward<Args>(args)...);
+  auto op =
+      Op::create(builder, location, mlir::RankedTensorType::get({}, dtype), std::forward<Args>(args)...);
   (void)inferResultTypes(op);
   return op;
 }
