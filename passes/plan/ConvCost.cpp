@@ -155,7 +155,7 @@ void ConvCost::estimateDirect(const Extents &positions, int64_t lanes, Estimate 
 
   const bool inputsStream =
       double(chunkSize) * volume(estimate.window) / double(estimate.window[1]) * sizeof(float) >
-      0.75 * machine.l1;
+      0.5 * machine.l1;
   const bool depthwise = lanes == 1 && geometry.isDepthwise();
   const int64_t perGroup = depthwise ? positions[1] : std::min(positions[1], geometry.outputs);
   estimate.productCycles = INFINITY;

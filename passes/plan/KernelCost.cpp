@@ -109,7 +109,8 @@ struct KernelCost::Task {
     const double rate = total < machine.l1     ? Machine::kFromL2
                         : total < Machine::kL3 ? Machine::kFromL3
                                                : Machine::kFromMemory;
-    memory += bytes * (1 + kRunOverhead / run) / rate;
+    // A task's runs go on where the task before it left off, so half of the catching up is done already.
+    memory += bytes * (1 + kRunOverhead / (blocked ? run : 2 * run)) / rate;
     other += bytes / Machine::kFromL2 + (layout ? turning(operand, contiguous, box) : 0);
     traffic += bytes;
   }

@@ -47,7 +47,15 @@ public:
       choice.tile[axis] = fitted(choice, axis, std::max<int64_t>(share, 1));
       positions = std::max<int64_t>(positions / choice.tile[axis], 1);
     }
-    return improveTile(choice);
+    choice = improveTile(choice);
+    if (choice.lanes <= 1 || model.convs.empty())
+      return choice;
+    // Positions in the lanes run fastest from L1, and no single step may lead to a tile that small.
+    Choice small = choice;
+    for (int64_t axis = 2; axis < std::ssize(model.shape); ++axis)
+      small.tile[axis] = fitted(small, axis, axis == choice.lanes ? 4 * model.granule(small, axis) : 1);
+    keepBetter(choice, improveTile(small));
+    return choice;
   }
 
   Choice improveTile(Choice best) const {
