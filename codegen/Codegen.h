@@ -19,6 +19,10 @@ struct Function {
 
 /// A function in the `scf`, `vector` and `llvm` dialects, in parts that compile independently.
 struct Loops {
+  llvm::SmallVector<mlir::ModuleOp> modules() const {
+    return llvm::map_to_vector(parts, [](const auto &part) { return *part; });
+  }
+
   Function function;
   std::vector<mlir::OwningOpRef<mlir::ModuleOp>> parts;
 };
@@ -27,10 +31,17 @@ struct Loops {
 void loadDialects(mlir::MLIRContext &context);
 
 /// Every kernel in `function` must be planned, packed and placed. Equal kernels share their code.
-Loops generateLoops(mlir::func::FuncOp function);
+/// Every symbol starts with `prefix`.
+Loops generateLoops(mlir::func::FuncOp function, llvm::StringRef prefix = "lamella");
+
+using Objects = std::vector<std::unique_ptr<llvm::MemoryBuffer>>;
 
 /// Compiles each part to a position-independent object file, on every core. The parts are used up.
-mlir::FailureOr<std::vector<std::unique_ptr<llvm::MemoryBuffer>>>
-compileToObjects(llvm::ArrayRef<mlir::ModuleOp> parts, ir::TargetAttr target);
+mlir::FailureOr<Objects> compileToObjects(llvm::ArrayRef<mlir::ModuleOp> parts);
+
+enum class Listing : uint8_t { LlvmIr, Assembly };
+
+/// All the parts, which must share a target, as one text. They are used up.
+mlir::FailureOr<std::string> compileToText(llvm::ArrayRef<mlir::ModuleOp> parts, Listing listing);
 
 } // namespace lamella::codegen

@@ -73,6 +73,8 @@ struct NarrowFloat {
   int64_t nan, overflow;
 };
 
+bool convertsF16(ir::TargetAttr target) { return target.has("f16c") || target.has("neon"); }
+
 Lanes encodeInteger(Lanes x, IntegerType dtype) {
   Type storage = storageType(dtype);
   if (dtype.getWidth() == 1)
@@ -98,7 +100,7 @@ Lanes decode(Lanes stored, Type dtype) {
     return stored;
   if (dtype.isBF16())
     return fromBits(apply<arith::ShLIOp>(as<arith::ExtUIOp>(stored, integerType(stored, 32)), 16));
-  if (dtype.isF16() && stored.target().has("f16c"))
+  if (dtype.isF16() && convertsF16(stored.target()))
     return as<arith::ExtFOp>(as<arith::BitcastOp>(stored, dtype), floatType(stored));
   if (auto narrow = dyn_cast<FloatType>(dtype))
     return NarrowFloat(narrow).decode(stored);
@@ -114,7 +116,7 @@ Lanes encode(Lanes values, Type dtype) {
     Lanes rounded = roundedShift(bitsOf(values), 16);
     return as<arith::TruncIOp>(select(isNan(values), rounded.like(kQuietNan), rounded), storageType(dtype));
   }
-  if (dtype.isF16() && values.target().has("f16c"))
+  if (dtype.isF16() && convertsF16(values.target()))
     return as<arith::BitcastOp>(as<arith::TruncFOp>(values, dtype), storageType(dtype));
   if (auto narrow = dyn_cast<FloatType>(dtype))
     return NarrowFloat(narrow).encode(values);

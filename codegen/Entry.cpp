@@ -14,8 +14,8 @@ namespace {
 
 class EntryEmitter {
 public:
-  explicit EntryEmitter(func::FuncOp source) : source(source), builder(source.getContext()) {
-    loops.function.symbol = "lamella_" + source.getName().str();
+  EntryEmitter(func::FuncOp source, StringRef prefix) : source(source), builder(source.getContext()) {
+    loops.function.symbol = (prefix + "_" + source.getName()).str();
     for (BlockArgument argument : source.getArguments())
       places[argument] = {Home::Caller, argument.getArgNumber()};
     for (auto [index, result] : llvm::enumerate(source.front().getTerminator()->getOperands()))
@@ -63,7 +63,11 @@ private:
     loops.function.sharedBytes = std::max(loops.function.sharedBytes, ir::roundUp(offset + bytes, kPage));
   }
 
-  ModuleOp newPart() { return *loops.parts.emplace_back(ModuleOp::create(builder.getUnknownLoc())); }
+  ModuleOp newPart() {
+    ModuleOp part = *loops.parts.emplace_back(ModuleOp::create(builder.getUnknownLoc()));
+    part->setAttr(ir::kTargetAttr, ir::TargetAttr::of(source));
+    return part;
+  }
 
   // A few parts for each core keep them all busy. Each part more costs LLVM's set-up time.
   ModuleOp nextPart() {
@@ -138,6 +142,6 @@ private:
 
 } // namespace
 
-Loops generateLoops(func::FuncOp function) { return EntryEmitter(function).emit(); }
+Loops generateLoops(func::FuncOp function, StringRef prefix) { return EntryEmitter(function, prefix).emit(); }
 
 } // namespace lamella::codegen

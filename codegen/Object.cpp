@@ -1,12 +1,14 @@
 // Loops to LLVM IR, and that to an object file.
-#include "codegen/Codegen.h"
+#include "codegen/Object.h"
+
+#include "dialect/Features.h"
 
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
+#include <llvm/Linker/Linker.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/SmallVectorMemoryBuffer.h>
-#include <llvm/Support/TargetSelect.h>
 #include <llvm/Support/ThreadPool.h>
 #include <llvm/Target/TargetMachine.h>
 #include <mlir/Conversion/ArithToLLVM/ArithToLLVM.h>
@@ -52,18 +54,13 @@ LogicalResult lowerToLlvmDialect(ModuleOp module) {
   return applyFullConversion(module, target, std::move(patterns), config);
 }
 
-std::unique_ptr<llvm::TargetMachine> machineFor(ir::TargetAttr target, std::string &error) {
-  static std::once_flag initialised;
-  std::call_once(initialised, [] {
-    llvm::InitializeNativeTarget();
-    llvm::InitializeNativeTargetAsmPrinter();
-  });
-  const llvm::Triple triple(target.getTriple());
-  const llvm::Target *backend = llvm::TargetRegistry::lookupTarget(triple, error);
+// The CPU's name would bring all its instructions with it, so it only tunes each function.
+std::unique_ptr<llvm::TargetMachine> machineFor(const llvm::Triple &triple) {
+  ir::initialiseBackEnds();
+  std::string error;
   return std::unique_ptr<llvm::TargetMachine>(
-      backend
-          ? backend->createTargetMachine(triple, target.getCpu(), target.getFeatures(), {}, llvm::Reloc::PIC_)
-          : nullptr);
+      llvm::TargetRegistry::lookupTarget(triple, error)
+          ->createTargetMachine(triple, triple.isX86() ? "x86-64" : "generic", "", {}, llvm::Reloc::PIC_));
 }
 
 void optimise(llvm::Module &module, llvm::TargetMachine &machine) {
@@ -82,28 +79,53 @@ void optimise(llvm::Module &module, llvm::TargetMachine &machine) {
   passes.run(module, modules);
 }
 
-struct Job {
-  llvm::LLVMContext context;
-  std::unique_ptr<llvm::Module> module;
-  std::unique_ptr<llvm::TargetMachine> machine;
-};
-
-std::unique_ptr<llvm::MemoryBuffer> compile(llvm::Module &module, llvm::TargetMachine &machine) {
-  module.setTargetTriple(machine.getTargetTriple());
-  module.setDataLayout(machine.createDataLayout());
-  for (llvm::Function &function : module)
+std::unique_ptr<llvm::Module> translate(ModuleOp part, llvm::LLVMContext &context) {
+  if (failed(lowerToLlvmDialect(part)))
+    return nullptr;
+  context.setDiscardValueNames(true);
+  std::unique_ptr<llvm::Module> module =
+      translateModuleToLLVMIR(part, context, "lamella", /*disableVerification=*/true);
+  if (!module)
+    return nullptr;
+  part.getBody()->clear();
+  const ir::TargetAttr target = ir::TargetAttr::of(part);
+  module->setTargetTriple(llvm::Triple(target.getTriple()));
+  for (llvm::Function &function : module->getFunctionDefs()) {
     function.setDoesNotThrow();
-  optimise(module, machine);
+    function.addFnAttr("target-features", ir::featureString(ir::featuresOf(target)));
+    function.addFnAttr("tune-cpu", target.getCpu());
+  }
+  return module;
+}
+
+/// Optimises the module, and writes it as a file of `type`, or else as LLVM IR.
+std::unique_ptr<llvm::MemoryBuffer> compile(llvm::Module &module, std::optional<llvm::CodeGenFileType> type) {
+  const std::unique_ptr<llvm::TargetMachine> machine = machineFor(module.getTargetTriple());
+  module.setDataLayout(machine->createDataLayout());
+  optimise(module, *machine);
 
   SmallVector<char, 0> bytes;
   llvm::raw_svector_ostream stream(bytes);
-  llvm::legacy::PassManager backend;
-  machine.addPassesToEmitFile(backend, stream, nullptr, llvm::CodeGenFileType::ObjectFile);
-  backend.run(module);
+  if (type) {
+    llvm::legacy::PassManager backend;
+    machine->addPassesToEmitFile(backend, stream, nullptr, *type);
+    backend.run(module);
+  } else {
+    stream << module;
+  }
   return std::make_unique<llvm::SmallVectorMemoryBuffer>(std::move(bytes), /*RequiresNullTerminator=*/false);
 }
 
+struct Job {
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> module;
+};
+
 } // namespace
+
+std::unique_ptr<llvm::MemoryBuffer> compileToObject(llvm::Module &module) {
+  return compile(module, llvm::CodeGenFileType::ObjectFile);
+}
 
 void loadDialects(MLIRContext &context) {
   context.loadDialect<arith::ArithDialect, cf::ControlFlowDialect, LLVM::LLVMDialect, math::MathDialect,
@@ -114,28 +136,31 @@ void loadDialects(MLIRContext &context) {
 
 // MLIR's context is used by this thread alone. Each part has an LLVM context of its own, and goes to the
 // pool.
-FailureOr<std::vector<std::unique_ptr<llvm::MemoryBuffer>>> compileToObjects(ArrayRef<ModuleOp> parts,
-                                                                             ir::TargetAttr target) {
-  std::vector<std::unique_ptr<llvm::MemoryBuffer>> objects(parts.size());
+FailureOr<Objects> compileToObjects(ArrayRef<ModuleOp> parts) {
+  Objects objects(parts.size());
   llvm::DefaultThreadPool pool;
   for (size_t index = 0; index < parts.size(); ++index) {
-    ModuleOp part = parts[index];
     auto job = std::make_shared<Job>();
-    std::string error;
-    job->machine = machineFor(target, error);
-    if (!job->machine)
-      return part.emitError("cannot generate code for ") << target.getTriple() << ": " << error;
-    job->context.setDiscardValueNames(true);
-    if (failed(lowerToLlvmDialect(part)))
-      return failure();
-    job->module = translateModuleToLLVMIR(part, job->context, "lamella", /*disableVerification=*/true);
+    job->module = translate(parts[index], job->context);
     if (!job->module)
       return failure();
-    part.getBody()->clear();
-    pool.async([job, &object = objects[index]] { object = compile(*job->module, *job->machine); });
+    pool.async([job, &object = objects[index]] { object = compileToObject(*job->module); });
   }
   pool.wait();
   return objects;
+}
+
+FailureOr<std::string> compileToText(ArrayRef<ModuleOp> parts, Listing listing) {
+  llvm::LLVMContext context;
+  llvm::Module whole("lamella", context);
+  for (ModuleOp part : parts) {
+    std::unique_ptr<llvm::Module> module = translate(part, context);
+    if (!module || llvm::Linker::linkModules(whole, std::move(module)))
+      return failure();
+  }
+  const auto type =
+      listing == Listing::Assembly ? std::optional(llvm::CodeGenFileType::AssemblyFile) : std::nullopt;
+  return compile(whole, type)->getBuffer().str();
 }
 
 } // namespace lamella::codegen

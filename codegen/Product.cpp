@@ -1,5 +1,7 @@
 #include "codegen/Product.h"
 
+#include "codegen/Shuffle.h"
+
 #include <map>
 #include <set>
 
@@ -73,6 +75,14 @@ private:
   /// The lanes' axis in a view whose first axis is channels.
   int64_t lanesAxis() const { return product.channelLanes ? 0 : std::ssize(axes); }
 
+  /// NEON multiplies by one lane of a register, so one load brings the inputs for a vector's worth of
+  /// channels.
+  bool multipliesByElement() const {
+    const View &input = product.input;
+    return emitter.target.has("neon") && product.channelLanes && !product.depthwise &&
+           (input.blockAxis == 0 ? input.block % emitter.width == 0 : input.strides[0].is(1));
+  }
+
   // One operand streams through a single register while the other is held, so the side with fewer distinct
   // values is the one to hold. Either order leaves each accumulator's taps ascending.
   void listMultiplications() {
@@ -95,7 +105,7 @@ private:
         }
       }
     }
-    const bool holdWeights = weights.size() <= inputs.size();
+    const bool holdWeights = weights.size() <= inputs.size() && !multipliesByElement();
     llvm::sort(body, [&](const Multiplication &a, const Multiplication &b) {
       return holdWeights ? std::tie(a.input, a.accumulator) < std::tie(b.input, b.accumulator)
                          : std::tie(a.weight, a.accumulator) < std::tie(b.weight, b.accumulator);
@@ -176,8 +186,34 @@ private:
                : overChannels({chunk.start + whole * block, min(chunk.size % block, block - 1)}, taps, next);
   }
 
-  // A short body repeats, so that the loop's own instructions do not crowd out the multiplications.
   Vectors overChannels(const Range &chunk, ArrayRef<Index> taps, const Vectors &sums) {
+    const int64_t width = emitter.width;
+    if (!multipliesByElement() ||
+        (product.input.blockAxis == 0 && !(product.firstInput + chunk.start).isMultipleOf(width)))
+      return overSingleChannels(chunk, taps, sums);
+    const Index whole = floorDiv(chunk.size, width);
+    const Vectors most = emitter.loop(whole, sums, [&](const Index &i, Vectors next) {
+      const Index first = chunk.start + i * width;
+      std::map<Offsets, Lanes> channels;
+      for (const Multiplication &step : body)
+        if (Lanes &vector = channels[step.input]; !vector)
+          vector = loadInput({inputPoint(first, taps, step.input).at, 0, width});
+      for (int64_t lane = 0; lane < width; ++lane) {
+        std::map<Offsets, Lanes> inputs;
+        for (const auto &[offsets, vector] : channels)
+          inputs[offsets] = pick(vector, [&](int64_t) { return lane; });
+        multiply(first + lane, taps, next, std::move(inputs));
+      }
+      return next;
+    });
+    return chunk.size.isMultipleOf(width)
+               ? most
+               : overSingleChannels({chunk.start + whole * width, min(chunk.size % width, width - 1)}, taps,
+                                    most);
+  }
+
+  // A short body repeats, so that the loop's own instructions do not crowd out the multiplications.
+  Vectors overSingleChannels(const Range &chunk, ArrayRef<Index> taps, const Vectors &sums) {
     constexpr int64_t kFewChannels = 4, kShortBody = 16;
     const int64_t repeats =
         product.channelLanes && chunk.size.isConstant() && chunk.capacity() <= kFewChannels ? chunk.capacity()
@@ -219,8 +255,10 @@ private:
     return loadOrZero(emitter, product.input, point, inside);
   }
 
-  void multiply(const Index &channel, ArrayRef<Index> taps, Vectors &sums) {
-    std::map<Offsets, Lanes> inputs, weights;
+  /// It loads the `inputs` that it is not given.
+  void multiply(const Index &channel, ArrayRef<Index> taps, Vectors &sums,
+                std::map<Offsets, Lanes> inputs = {}) {
+    std::map<Offsets, Lanes> weights;
     for (const Multiplication &step : body) {
       Lanes &weight = weights[step.weight], &input = inputs[step.input];
       if (!weight)

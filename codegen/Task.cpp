@@ -11,8 +11,7 @@ using namespace mlir;
 
 namespace {
 
-/// Subnormal values cost a hundred cycles each on many CPUs, so `body` runs with them flushed to zero.
-void withoutSubnormals(Emitter &emitter, function_ref<void()> body) {
+void underMxcsr(Emitter &emitter, function_ref<void()> body) {
   constexpr int32_t kFlushAndMaskExceptions = 0x9FC0; // rounding to nearest, too
   OpBuilder &builder = emitter.builder();
   auto slot = [&] {
@@ -28,6 +27,24 @@ void withoutSubnormals(Emitter &emitter, function_ref<void()> body) {
   call("llvm.x86.sse.ldmxcsr", wanted);
   body();
   call("llvm.x86.sse.ldmxcsr", saved);
+}
+
+void underFpcr(Emitter &emitter, function_ref<void()> body) {
+  constexpr int64_t kFlush = 1 << 24; // the other bits' zeros round to nearest, keep NaNs and trap nothing
+  OpBuilder &builder = emitter.builder();
+  auto set = [&](Value mode) {
+    emitter.create<LLVM::CallIntrinsicOp>(builder.getStringAttr("llvm.aarch64.set.fpcr"), ValueRange{mode});
+  };
+  auto saved = emitter.create<LLVM::CallIntrinsicOp>(
+      builder.getI64Type(), builder.getStringAttr("llvm.aarch64.get.fpcr"), ValueRange());
+  set(emitter.valueOf(kFlush));
+  body();
+  set(saved.getResult(0));
+}
+
+/// Subnormal values cost a hundred cycles each on many CPUs, so `body` runs with them flushed to zero.
+void withoutSubnormals(Emitter &emitter, function_ref<void()> body) {
+  (emitter.target.isX64() ? underMxcsr : underFpcr)(emitter, body);
 }
 
 /// Whether a kernel only moves 32-bit integers. They then travel as the bits of floats, since f32 holds

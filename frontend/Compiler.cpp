@@ -1,13 +1,12 @@
 #include "frontend/Compiler.h"
 
+#include "dialect/Features.h"
 #include "dialect/Kernel.h"
 #include "frontend/Footprint.h"
 #include "frontend/Summary.h"
 #include "passes/Passes.h"
 
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
-#include <llvm/Support/Regex.h>
-#include <llvm/TargetParser/Host.h>
 
 namespace lamella {
 
@@ -17,30 +16,30 @@ namespace {
 
 /// Code for a CPU with more instructions than this one would stop the process.
 LogicalResult checkHostCanRun(ModuleOp module, ir::TargetAttr target) {
-  const llvm::Regex generated("^(avx|s?sse|fma|f16c|bmi|lzcnt|popcnt|movbe|gfni|xop|tbm|egpr|ndd)");
-  SmallVector<StringRef> missing;
-  const llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
-  for (const auto &feature : host)
-    if (!feature.second && generated.match(feature.first()) && target.has(feature.first()))
-      missing.push_back(feature.first());
-  llvm::sort(missing);
-  if (missing.empty())
-    return success();
-  return module.emitError("code for '")
-         << target.getCpu() << "' cannot run on this CPU, which lacks " << llvm::join(missing, ", ");
+  if (std::optional<std::string> obstacle = ir::hostObstacle(target))
+    return module.emitError("code for '")
+           << target.getCpu() << "' cannot run on this CPU, which " << *obstacle;
+  return success();
 }
 
-/// Loads object files into this process.
+/// Compiles code, and loads it into this process.
 class Jit {
 public:
   explicit Jit(ModuleOp module) : module(module) {}
 
-  LogicalResult load(std::vector<std::unique_ptr<llvm::MemoryBuffer>> objects) {
+  LogicalResult load(ArrayRef<ModuleOp> parts) {
+    for (ModuleOp part : parts)
+      if (failed(checkHostCanRun(module, ir::TargetAttr::of(part))))
+        return failure();
+    FailureOr<codegen::Objects> objects = codegen::compileToObjects(parts);
+    if (failed(objects))
+      return failure();
+    ir::initialiseBackEnds();
     auto created = llvm::orc::LLJITBuilder().setPlatformSetUp(llvm::orc::setUpInactivePlatform).create();
     if (!created)
       return report(created.takeError());
     jit = std::move(*created);
-    for (std::unique_ptr<llvm::MemoryBuffer> &object : objects) {
+    for (std::unique_ptr<llvm::MemoryBuffer> &object : *objects) {
       if (llvm::Error error = jit->addObjectFile(std::move(object)))
         return report(std::move(error));
     }
@@ -75,7 +74,7 @@ void materialise(ir::ConstantOp constant, std::byte *into) {
 std::vector<std::byte *> allocateAll(ValueRange tensors, Program &owner) {
   std::vector<int64_t> offsets;
   int64_t total = 0;
-  for (Value tensor : tensors)
+  for (mlir::Value tensor : tensors)
     offsets.push_back(
         std::exchange(total, total + ir::roundUp(ir::storedBytes(tensor.getType()), abi::kAlignment)));
   const std::shared_ptr<std::byte> block = allocate(total);
@@ -90,7 +89,7 @@ std::vector<std::byte *> allocateAll(ValueRange tensors, Program &owner) {
 /// Runs `@prepare` once, straight from the module's blobs into `results`.
 void prepareConstants(Program prepare, const codegen::Function &function, std::span<void *const> results,
                       int threads) {
-  for (Value tensor : function.constants) {
+  for (mlir::Value tensor : function.constants) {
     auto constant = tensor.getDefiningOp<ir::ConstantOp>();
     if (std::ssize(ir::rawData(constant)) == ir::storedBytes(tensor.getType())) {
       prepare.constants.push_back(ir::rawData(constant).data());
@@ -103,42 +102,19 @@ void prepareConstants(Program prepare, const codegen::Function &function, std::s
   Executable(std::move(prepare), threads).run(results);
 }
 
-} // namespace
-
-void loadDialects(MLIRContext &context) {
-  context.loadDialect<ir::LamellaDialect>();
-  codegen::loadDialects(context);
-}
-
-FailureOr<Planned> planModule(ModuleOp module, const CompilerOptions &options) {
-  PassManager manager(module.getContext());
-  passes::buildPipeline(manager, {options.cpu, options.threads, options.algorithm});
-  if (failed(manager.run(module)))
-    return failure();
-  auto main = module.lookupSymbol<func::FuncOp>(ir::kMainName);
-  codegen::Loops loops = codegen::generateLoops(main);
-  PlanSummary summary = summarise(main, loops.function);
-  return Planned{module, std::move(summary), std::move(loops)};
-}
-
-FailureOr<Program> loadModule(const Planned &planned, int threads) {
+// `@main` and `@prepare` are compiled together, so that their parts share the cores.
+FailureOr<Program> load(const Planned &planned, int threads, bool withCode) {
   ModuleOp module = planned.module;
-  const ir::TargetAttr target = ir::TargetAttr::of(module);
-  if (failed(checkHostCanRun(module, target)))
-    return failure();
   auto prepareOp = module.lookupSymbol<func::FuncOp>(ir::kPrepareName);
   const codegen::Loops &main = planned.main;
   const codegen::Loops prepare = prepareOp ? codegen::generateLoops(prepareOp) : codegen::Loops();
-  SmallVector<ModuleOp> parts;
-  for (const OwningOpRef<ModuleOp> &part :
-       llvm::concat<const OwningOpRef<ModuleOp>>(main.parts, prepare.parts))
-    parts.push_back(*part);
+  SmallVector<ModuleOp> parts = withCode ? main.modules() : SmallVector<ModuleOp>();
+  parts.append(prepare.modules());
 
-  auto objects = codegen::compileToObjects(parts, target);
   Jit jit(module);
-  if (failed(objects) || failed(jit.load(std::move(*objects))))
+  if (failed(jit.load(parts)))
     return failure();
-  FailureOr<Program> program = jit.programFor(main.function);
+  FailureOr<Program> program = withCode ? jit.programFor(main.function) : Program();
   if (failed(program))
     return failure();
 
@@ -162,6 +138,32 @@ FailureOr<Program> loadModule(const Planned &planned, int threads) {
     prepareConstants(std::move(*once), prepare.function, prepared, threads);
   }
   return program;
+}
+
+} // namespace
+
+void loadDialects(MLIRContext &context) {
+  context.loadDialect<ir::LamellaDialect>();
+  codegen::loadDialects(context);
+}
+
+FailureOr<Planned> planModule(ModuleOp module, const CompilerOptions &options) {
+  PassManager manager(module.getContext());
+  passes::buildPipeline(manager, {options.cpu, options.threads, options.algorithm});
+  if (failed(manager.run(module)))
+    return failure();
+  auto main = module.lookupSymbol<func::FuncOp>(ir::kMainName);
+  codegen::Loops loops = codegen::generateLoops(main, options.symbolPrefix);
+  PlanSummary summary = summarise(main, loops.function);
+  return Planned{module, std::move(summary), std::move(loops)};
+}
+
+FailureOr<Program> loadModule(const Planned &planned, int threads) {
+  return load(planned, threads, /*withCode=*/true);
+}
+
+FailureOr<Program> loadConstants(const Planned &planned, int threads) {
+  return load(planned, threads, /*withCode=*/false);
 }
 
 } // namespace lamella

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "codegen/Codegen.h"
-#include "frontend/include/lamella/Plan.h"
+#include "lamella/Graph.h"
 #include "runtime/Executable.h"
 
 #include <mlir/IR/BuiltinOps.h>
@@ -13,7 +13,11 @@ struct CompilerOptions {
   std::string cpu; // empty for the host
   std::string algorithm = "auto";
   int threads = 1;
+  std::string symbolPrefix = "lamella";
 };
+
+/// Fills in the defaults. Throws `Error` for an option that is out of range.
+CompilerOptions resolved(const CompileOptions &options);
 
 /// Loads every dialect that compiling needs. Call it on a fresh context.
 void loadDialects(mlir::MLIRContext &context);
@@ -31,5 +35,8 @@ mlir::FailureOr<Planned> planModule(mlir::ModuleOp module, const CompilerOptions
 /// Compiles the loops, loads them into this process and prepares the constants.
 /// The program does not refer to the module or its context.
 mlir::FailureOr<Program> loadModule(const Planned &planned, int threads);
+
+/// Prepares the constants alone, for code that is to run elsewhere. The program has no entry.
+mlir::FailureOr<Program> loadConstants(const Planned &planned, int threads);
 
 } // namespace lamella

@@ -21,6 +21,10 @@ public:
   explicit ErrorCatcher(mlir::MLIRContext *context);
 
   void throwIfFailed(mlir::LogicalResult result);
+  template <typename T> T orThrow(mlir::FailureOr<T> result) {
+    throwIfFailed(result);
+    return std::move(*result);
+  }
   [[noreturn]] void throwCaught();
 
 private:

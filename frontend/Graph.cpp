@@ -3,7 +3,7 @@
 #include "dialect/Limits.h"
 #include "frontend/Compiler.h"
 #include "frontend/GraphState.h"
-#include "frontend/ModelState.h"
+#include "runtime/ModelState.h"
 
 #include <llvm/ADT/ScopeExit.h>
 
@@ -35,22 +35,14 @@ std::optional<size_t> inputPosition(mlir::Value value) {
   return std::nullopt;
 }
 
+} // namespace
+
 CompilerOptions resolved(const CompileOptions &options) {
-  if (options.threads < 0 || options.threads > kMaxThreads)
-    throw Error(
-        llvm::formatv("error: expected up to {0} threads, found {1}", kMaxThreads, options.threads).str());
   static constexpr std::array kAlgorithms{"auto", "direct", "winograd"};
   return {.cpu = options.cpu,
           .algorithm = kAlgorithms.at(static_cast<size_t>(options.algorithm)),
-          .threads = options.threads > 0 ? options.threads : availableCores()};
+          .threads = resolveThreads(options.threads)};
 }
-
-template <typename T> T orThrow(GraphState &state, mlir::FailureOr<T> result) {
-  state.errors.throwIfFailed(result);
-  return std::move(*result);
-}
-
-} // namespace
 
 std::vector<int64_t> Value::shape() const { return ir::shapeOf(present(*this)).vec(); }
 int64_t Value::rank() const { return ir::rankOf(present(*this)); }
@@ -112,14 +104,14 @@ std::vector<Port> Graph::outputs() const { return state->outputs(); }
 Model Graph::compile(const CompileOptions &options) const {
   CompilerOptions settings = resolved(options);
   mlir::OwningOpRef<mlir::ModuleOp> module = state->finished();
-  Planned planned = orThrow(*state, planModule(*module, settings));
-  Program program = orThrow(*state, loadModule(planned, settings.threads));
+  Planned planned = state->errors.orThrow(planModule(*module, settings));
+  Program program = state->errors.orThrow(loadModule(planned, settings.threads));
   return Model(std::make_shared<Model::State>(inputs(), outputs(), std::move(planned.summary),
                                               std::move(program), settings.threads));
 }
 
 PlanSummary Graph::plan(const CompileOptions &options) const {
-  return orThrow(*state, planModule(*state->finished(), resolved(options))).summary;
+  return state->errors.orThrow(planModule(*state->finished(), resolved(options))).summary;
 }
 
 std::string Graph::toMlir() const {

@@ -1,6 +1,7 @@
 // Weights are transformed and packed by ordinary ops. Whatever depends on constants alone then moves to
 // `@prepare`, which the same passes and generators compile, so that no arithmetic on weights is written
 // twice.
+#include "dialect/Features.h"
 #include "dialect/Winograd.h"
 #include "passes/PackInOnePass.h"
 #include "passes/Passes.h"
@@ -129,6 +130,9 @@ func::FuncOp splitOffConstants(func::FuncOp main) {
   auto prepare = func::FuncOp::create(builder, main.getLoc(), ir::kPrepareName,
                                       builder.getFunctionType({}, ValueRange(results).getTypes()));
   prepare.getBody().push_back(block.release());
+  // It runs in the compiler. The packed layouts are in its results' types, so any CPU can produce them.
+  if (const ir::TargetAttr target = ir::TargetAttr::of(main); target && ir::hostObstacle(target))
+    prepare->setAttr(ir::kTargetAttr, ir::TargetAttr::forCpu(main.getContext(), ""));
   return prepare;
 }
 

@@ -25,4 +25,7 @@ constexpr int64_t kAlignment = 64;
 /// finds. It never reaches past a caller's buffer.
 constexpr int64_t kSlackBytes = 4096;
 
+/// Under this name a shared library exports its `lamella_description`, whatever the model is called.
+constexpr const char *kDescriptionSymbol = "lamella_library";
+
 } // namespace lamella::abi

@@ -1,6 +1,6 @@
 #include "runtime/Executable.h"
 
-#include "lamella/Error.h"
+#include "lamella/Model.h"
 #include "runtime/Pool.h"
 #include "runtime/Team.h"
 
@@ -74,6 +74,13 @@ int availableCores() {
   if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0)
     cores = std::min(cores, (quota + period - 1) / period);
   return int(std::max<int64_t>(cores, 1));
+}
+
+int resolveThreads(int threads) {
+  if (threads < 0 || threads > kMaxThreads)
+    throw Error("error: expected up to " + std::to_string(kMaxThreads) + " threads, found " +
+                std::to_string(threads));
+  return threads > 0 ? threads : availableCores();
 }
 
 struct Executable::State {

@@ -16,6 +16,9 @@ std::shared_ptr<std::byte> allocate(int64_t bytes);
 /// The number of cores that this process may use.
 int availableCores();
 
+/// `threads`, or the available cores for 0. Throws `Error` if it is out of range.
+int resolveThreads(int threads);
+
 /// Generated code with all that it needs to run.
 struct Program {
   abi::Entry entry = nullptr;

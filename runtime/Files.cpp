@@ -7,6 +7,7 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <list>
 #include <random>
 #include <utility>
 
@@ -61,23 +62,52 @@ std::error_code writePieces(const fs::path &path, const char *mode,
   return error;
 }
 
-/// Writes beside the file and renames, which is atomic within a folder.
-std::error_code replace(fs::path path, fs::file_status old, std::span<const std::string_view> pieces) {
-  std::error_code error, ignored;
-  while (!error && fs::is_symlink(path, ignored))
-    path = path.parent_path() / fs::read_symlink(path, error);
-  if (error)
-    return error;
-  fs::path draft = path.parent_path() / (".lamella-" + std::to_string(std::random_device()()));
-  error = writePieces(draft, "wbx", pieces);
-  if (!error && fs::exists(old))
-    fs::permissions(draft, old.permissions(), error);
-  if (!error)
-    fs::rename(draft, path, error);
-  if (error && error != std::errc::file_exists)
+/// A file's next contents. They are written beside it, and a rename, which is atomic within a folder, puts
+/// them in its place.
+class Draft {
+public:
+  explicit Draft(const fs::path &path) : named(path), target(path) {}
+  Draft(const Draft &) = delete;
+  Draft &operator=(const Draft &) = delete;
+  ~Draft() {
+    std::error_code ignored;
     fs::remove(draft, ignored);
-  return error;
-}
+  }
+
+  void write(std::span<const std::string_view> pieces) {
+    std::error_code error, ignored;
+    const fs::file_status old = fs::status(target, error);
+    if (!fs::is_regular_file(old) && old.type() != fs::file_type::not_found)
+      return check(error ? error : writePieces(target, "wb", pieces));
+    while (fs::is_symlink(target, ignored)) {
+      target = target.parent_path() / fs::read_symlink(target, error);
+      check(error);
+    }
+    const fs::path beside = target.parent_path() / (".lamella-" + std::to_string(std::random_device()()));
+    error = writePieces(beside, "wbx", pieces);
+    if (error != std::errc::file_exists)
+      draft = beside;
+    if (!error && fs::exists(old))
+      fs::permissions(draft, old.permissions(), error);
+    check(error);
+  }
+
+  void commit() {
+    std::error_code error;
+    if (!draft.empty())
+      fs::rename(draft, target, error);
+    check(error);
+    draft.clear();
+  }
+
+private:
+  void check(std::error_code error) const {
+    if (error)
+      failAt(named, "cannot write the file: " + error.message());
+  }
+
+  fs::path named, target, draft;
+};
 
 } // namespace
 
@@ -88,14 +118,17 @@ const StoredType &storedTypeOf(DType dtype) {
 }
 
 void writeFile(const fs::path &path, std::span<const std::string_view> pieces) {
-  std::error_code error;
-  fs::file_status old = fs::status(path, error);
-  if (fs::is_regular_file(old) || old.type() == fs::file_type::not_found)
-    error = replace(path, old, pieces);
-  else if (!error)
-    error = writePieces(path, "wb", pieces);
-  if (error)
-    failAt(path, "cannot write the file: " + error.message());
+  Draft draft(path);
+  draft.write(pieces);
+  draft.commit();
+}
+
+void writeFiles(std::initializer_list<std::pair<fs::path, std::string_view>> files) {
+  std::list<Draft> drafts;
+  for (const auto &[path, contents] : files)
+    drafts.emplace_back(path).write({&contents, 1});
+  for (Draft &draft : drafts)
+    draft.commit();
 }
 
 InputFile::InputFile(fs::path source) : path(std::move(source)) {

@@ -1,11 +1,24 @@
 find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
 
+file(GLOB sources CONFIGURE_DEPENDS common/*.cpp)
+add_library(LamellaTools STATIC ${sources})
+lamella_common_settings(LamellaTools)
+target_compile_definitions(LamellaTools PUBLIC LAMELLA_VERSION="${PROJECT_VERSION}")
+target_link_libraries(LamellaTools PUBLIC LamellaRuntime CLI11::CLI11)
+
+lamella_executable(lamella-run LamellaRun.cpp)
+target_link_libraries(lamella-run PRIVATE LamellaTools)
+target_compile_options(lamella-run PRIVATE -Oz) # most of it is CLI11
+target_link_options(lamella-run PRIVATE LINKER:--gc-sections)
+if(NOT LAMELLA_COMPILER)
+  return()
+endif()
+
+find_package(nlohmann_json REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS lamella/*.cpp)
 lamella_executable(lamella-cli ${sources})
 set_target_properties(lamella-cli PROPERTIES OUTPUT_NAME lamella)
-target_compile_definitions(lamella-cli PRIVATE LAMELLA_VERSION="${PROJECT_VERSION}")
-target_link_libraries(lamella-cli PRIVATE Lamella CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(lamella-cli PRIVATE Lamella LamellaTools nlohmann_json::nlohmann_json)
 # Nothing in it is hot, and optimising CLI11's templates would be the longest step of the build.
 set_source_files_properties(lamella/Main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -1,8 +1,8 @@
 #include "frontend/yaml/Weights.h"
 
 #include "dialect/Limits.h"
-#include "frontend/Random.h"
 #include "lamella/TensorFiles.h"
+#include "runtime/Random.h"
 
 #include <cmath>
 

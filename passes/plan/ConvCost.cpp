@@ -14,6 +14,15 @@ namespace {
 /// More rows than this in a register tile gain nothing, and only lengthen the code.
 constexpr int64_t kMostRows = 14;
 
+/// The most rows of `outputs` accumulators that fit. The weights are held while one register streams the
+/// inputs, except in a product by element, where each row holds its inputs and four registers stream the
+/// weights.
+int64_t mostRows(const Machine &machine, int64_t outputs, int64_t weights, bool broadcastsInputs) {
+  const bool byElement = broadcastsInputs && !machine.target.isX64();
+  return std::min(kMostRows, byElement ? (machine.registers - 4) / (outputs + 1)
+                                       : (machine.registers - weights - 1) / outputs);
+}
+
 double volume(ArrayRef<int64_t> extents) { return double(ir::product(extents)); }
 
 } // namespace
@@ -160,7 +169,7 @@ void ConvCost::estimateDirect(const Extents &positions, int64_t lanes, Estimate 
   const int64_t perGroup = depthwise ? positions[1] : std::min(positions[1], geometry.outputs);
   estimate.productCycles = INFINITY;
   for (int64_t outputs : outputRegisterChoices(positions[1], lanes)) {
-    const int64_t most = std::min(kMostRows, (machine.registers - outputs * unrolledTaps - 1) / outputs);
+    const int64_t most = mostRows(machine, outputs, outputs * unrolledTaps, lanes == 1 && !depthwise);
     Extents tile(rank, 1);
     const size_t first = unrolled != 0 ? unrolled : last,
                  second = first == last ? (rank > 3 ? rank - 2 : 0) : last;
@@ -232,7 +241,7 @@ void ConvCost::estimateWinograd(const Algorithm &algorithm, const Extents &posit
   const int64_t vectors = ceilDiv(positions[1], machine.width);
   estimate.productCycles = INFINITY;
   for (int64_t outputs : outputRegisterChoices(positions[1], 1)) {
-    const int64_t count = evenly(length, std::min(kMostRows, (machine.registers - outputs - 1) / outputs));
+    const int64_t count = evenly(length, mostRows(machine, outputs, outputs, /*broadcastsInputs=*/true));
     const auto accumulators = double(count * outputs);
     const double step =
         machine.stepCycles(accumulators, double(count + outputs), length > count ? 0 : double(outputs));

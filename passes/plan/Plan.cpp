@@ -91,7 +91,7 @@ LogicalResult plan(func::FuncOp function, const PlanOptions &options) {
     target = ir::TargetAttr::forCpu(function.getContext(), options.cpu);
     if (!target)
       return emitError(function.getLoc(),
-                       "expected the name of an x64 CPU with SSE4.1 or later, such as haswell, but found '")
+                       "expected the name of an x64 CPU with SSE4.1 or of an AArch64 CPU, but found '")
              << options.cpu << "'";
     function->getParentOp()->setAttr(ir::kTargetAttr, target);
   }

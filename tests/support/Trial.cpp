@@ -204,4 +204,20 @@ void Trial::checkOn(const std::string &cpu, Algorithm algorithm) {
   }
 }
 
+void Trial::checkLibrary(const std::string &cpu, const std::string &runner, Algorithm algorithm) {
+  SCOPED_TRACE("cpu '" + cpu + "', algorithm " + std::to_string(int(algorithm)) + "\n" + outline(graph));
+  TensorMap feeds;
+  for (const Port &port : graph.inputs()) {
+    const Tensor values = toTensor(inputs[feeds.size()], port.dtype);
+    feeds.emplace(port.name, Tensor::copyOf(port.storedShape, port.dtype, std::as_bytes(bytesOf(values))));
+  }
+  writeSafetensors("in.safetensors", feeds);
+  writeLibrary(graph, "model.so", {.cpu = cpu, .algorithm = algorithm});
+  const std::string command = runner + " model.so --inputs in.safetensors -o out.safetensors";
+  ASSERT_EQ(std::system(command.c_str()), 0); // NOLINT(bugprone-command-processor)
+  const TensorMap results = readSafetensors("out.safetensors");
+  for (size_t i = 0; i < outputs.size(); ++i)
+    compare(results.at("y" + std::to_string(i)), outputs[i], "output " + std::to_string(i));
+}
+
 } // namespace lamella::test

@@ -54,6 +54,8 @@ public:
   /// The CPU is the host or `haswell`, by the seed.
   void check(Algorithm algorithm = Algorithm::automatic);
   void checkOn(const std::string &cpu, Algorithm algorithm = Algorithm::automatic);
+  /// Compiles a library in the current folder, and has the command `runner` run it.
+  void checkLibrary(const std::string &cpu, const std::string &runner, Algorithm algorithm);
 
   /// The error allowed, as a share of the largest finite value of the result, or of each of its rows.
   double tolerance = kOpTolerance;

@@ -1,57 +1,13 @@
+#include "tools/common/Text.h"
+#include "tools/common/Timing.h"
 #include "tools/lamella/Commands.h"
 #include "tools/lamella/Json.h"
-#include "tools/lamella/Text.h"
 
 #include <algorithm>
-#include <chrono>
 #include <numeric>
 
 namespace lamella::cli {
 namespace {
-
-/// Work is repeated until it has met both of these.
-struct Effort {
-  int64_t calls;
-  double seconds;
-};
-/// Long enough for every page to be touched, the workers to wake and the clock rate to settle.
-constexpr Effort kWarmUp{2, 0.15};
-constexpr Effort kMeasurement{5, 0.5};
-
-class Stopwatch {
-public:
-  double seconds() const { return std::chrono::duration<double>(Clock::now() - start).count(); }
-
-private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start = Clock::now();
-};
-
-template <typename Work> void repeat(Effort effort, Work work) {
-  Stopwatch total;
-  for (int64_t call = 0; call < effort.calls || total.seconds() < effort.seconds; ++call)
-    work();
-}
-
-double median(std::vector<double> samples) {
-  std::ranges::sort(samples);
-  return std::midpoint(samples[(samples.size() - 1) / 2], samples[samples.size() / 2]);
-}
-
-/// The caller's arrays, as the positional call takes them.
-struct Call {
-  Call(const Model &model, const TensorMap &given) {
-    for (const Port &port : model.inputs())
-      inputs.push_back(given.at(port.name).data());
-    for (const Port &port : model.outputs())
-      outputs.push_back(port.overwrites ? nullptr
-                                        : results.emplace_back(port.storedShape, port.dtype).data());
-  }
-
-  std::vector<Tensor> results;
-  std::vector<const void *> inputs;
-  std::vector<void *> outputs;
-};
 
 struct KernelTime {
   const KernelSummary &kernel;
@@ -139,13 +95,8 @@ void bench(const Request &request) {
 
   TensorMap inputs = loaded.inputs(/*random=*/true);
   Call call(model, inputs);
-  repeat(kWarmUp, [&] { model.run(call.inputs, call.outputs); });
   Effort effort = request.iterations > 0 ? Effort{request.iterations, 0} : kMeasurement;
-  repeat(effort, [&] {
-    Stopwatch one;
-    model.run(call.inputs, call.outputs);
-    report.calls.push_back(one.seconds());
-  });
+  report.calls = timeCalls(model, call, effort);
   if (request.profile)
     report.kernels = profile(model, call, effort);
   (request.json ? printJson : printText)(model, report);

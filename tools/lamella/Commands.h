@@ -1,25 +1,21 @@
 // The subcommands of `lamella`. Each throws `Error` on a bad model or bad data.
 #pragma once
 
+#include "lamella/Library.h"
 #include "lamella/Load.h"
+#include "tools/common/Arrays.h"
 
 namespace lamella::cli {
 
-namespace fs = std::filesystem;
-
 /// The command line, parsed.
-struct Request {
-  fs::path model, output;
+struct Request : RunRequest {
   LoadOptions load;
   CompileOptions compile;
 
-  std::vector<fs::path> tensorFiles;
-  std::map<std::string, fs::path> arrayFiles;
-  bool randomInputs = false;
+  std::optional<Stage> stage;
+  std::string name;
 
   bool json = false, dot = false, profile = false;
-  /// 0 leaves the count to the clock.
-  int64_t iterations = 0;
 };
 
 /// A request's model, with its named dimensions fitted to the arrays given.
@@ -38,6 +34,7 @@ private:
 };
 
 void run(const Request &request);
+void compile(const Request &request);
 void bench(const Request &request);
 void explain(const Request &request);
 void importModel(const Request &request);

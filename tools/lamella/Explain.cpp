@@ -1,6 +1,6 @@
+#include "tools/common/Text.h"
 #include "tools/lamella/Commands.h"
 #include "tools/lamella/Json.h"
-#include "tools/lamella/Text.h"
 
 namespace lamella::cli {
 namespace {

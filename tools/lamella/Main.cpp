@@ -1,18 +1,14 @@
 // The command line of `lamella`.
 #include "lamella/TensorFiles.h"
 #include "runtime/Executable.h"
+#include "tools/common/CommandLine.h"
 #include "tools/lamella/Commands.h"
-
-#include <CLI/CLI.hpp>
 
 #include <charconv>
 #include <iostream>
 
 namespace lamella::cli {
 namespace {
-
-constexpr int kBadModel = 1, kBadUsage = 2;
-constexpr int64_t kMaxIterations = 100'000'000;
 
 template <typename T> std::optional<T> parseNumber(const std::string &text) {
   T number = 0;
@@ -65,35 +61,6 @@ Tensor parseConstant(const std::string &text) {
   return integers.size() == reals.size() ? Tensor::of(shape, integers) : Tensor::of(shape, reals);
 }
 
-/// An option `FLAG NAME=VALUE` that may be repeated, with a different name each time.
-template <typename Map, typename Parse>
-CLI::Option *addAssignments(CLI::App &command, const std::string &flag, const std::string &form,
-                            Map &assigned, Parse parse, const std::string &help) {
-  auto assign = [&assigned, form, parse](const std::string &text) {
-    size_t sign = text.find('=');
-    if (sign == 0 || sign == std::string::npos)
-      throw CLI::ValidationError("expected " + form + ", found '" + text + "'");
-    if (!assigned.emplace(text.substr(0, sign), parse(text.substr(sign + 1))).second)
-      throw CLI::ValidationError("'" + text.substr(0, sign) + "' is given twice");
-  };
-  return command.add_option(flag, help)->type_name(form)->take_all()->each(assign);
-}
-
-/// A name with no extension passes, so that a device or a pipe can be written.
-void addOutput(CLI::App &command, Request &request, const std::vector<std::string> &extensions,
-               const std::string &help) {
-  auto check = [extensions](const std::string &name) -> std::string {
-    std::string extension = fs::path(name).extension();
-    if (!name.empty() && (extension.empty() || std::ranges::count(extensions, extension) > 0))
-      return "";
-    return "expected a name that ends in " + CLI::detail::join(extensions, " or ") + ", found '" + name + "'";
-  };
-  command.add_option("-o,--output", help)
-      ->type_name("FILE")
-      ->check(check)
-      ->each([&request](const std::string &name) { request.output = name; });
-}
-
 void addOnnxOptions(CLI::App &command, LoadOptions &options) {
   const std::string group = "FOR ONNX MODELS (each is repeatable)";
   addAssignments(command, "--shape", "NAME=1,3,...", options.shapes, parseShape, "Fixes an input's shape")
@@ -115,17 +82,7 @@ void addOnnxOptions(CLI::App &command, LoadOptions &options) {
 }
 
 void addModelOptions(CLI::App &command, Request &request) {
-  command
-      .add_option_function<std::string>(
-          "MODEL", [&request](const std::string &name) { request.model = name; }, "The model's file")
-      ->type_name("")
-      ->required();
-  command.add_option("--inputs", "Inputs by name, in a safetensors file (repeatable)")
-      ->type_name("FILE")
-      ->take_all()
-      ->each([&request](const std::string &name) { request.tensorFiles.emplace_back(name); });
-  addAssignments(command, "--input", "NAME=FILE", request.arrayFiles, std::identity(),
-                 "One input, in a .npy file (repeatable)");
+  addModelAndInputs(command, request);
   addAssignments(command, "--dim", "NAME=SIZE", request.load.dims, parseSize,
                  "Fixes a named dimension (repeatable)");
   addAssignments(command, "--typical", "NAME=SIZE", request.load.typical, parseSize,
@@ -141,9 +98,7 @@ void addCompilerOptions(CLI::App &command, CompileOptions &options) {
       ->check([](const std::string &name) {
         return isKnownCpu(name) ? "" : "no supported CPU is named '" + name + "'";
       });
-  command.add_option("--threads", options.threads, "Never changes a result (default: every core)")
-      ->type_name("N")
-      ->check(CLI::Range(1, kMaxThreads).description(""));
+  addThreads(command, options.threads);
   command.add_option("--algorithm", "For every conv and deconv that names none (default: auto)")
       ->type_name("auto|direct|winograd")
       ->check(CLI::IsMember(kAlgorithms).description(""))
@@ -151,6 +106,26 @@ void addCompilerOptions(CLI::App &command, CompileOptions &options) {
   command.add_option("--precision", "What the arithmetic is done in")
       ->type_name("f32")
       ->check(CLI::IsMember({"f32"}).description(""));
+}
+
+void addLibraryOptions(CLI::App &command, Request &request) {
+  static const std::map<std::string, Stage> kStages{
+      {"mlir", Stage::mlir}, {"loops", Stage::loops}, {"llvm", Stage::llvm}, {"asm", Stage::assembly}};
+  addOutput(command, request, {".so", ".o", ".mlir", ".ll", ".s"},
+            "A shared library (.so) or an object (.o), which gets a C header beside it");
+  CLI::Option *stage =
+      command.add_option("--emit", "Print a stage, or write it to -o, in place of a library")
+          ->type_name("mlir|loops|llvm|asm")
+          ->check(CLI::IsMember(kStages).description(""))
+          ->each([&request](const std::string &name) { request.stage = kStages.at(name); });
+  command.add_option("--name", request.name, "What the C symbols start with (default: the output's name)")
+      ->type_name("NAME")
+      ->excludes(stage);
+  command.parse_complete_callback([&request] {
+    const bool isLibrary = request.output.extension() == ".so" || request.output.extension() == ".o";
+    if (isLibrary == request.stage.has_value())
+      throw CLI::ValidationError("expected either -o with a name that ends in .so or .o, or --emit");
+  });
 }
 
 using Action = void (*)(const Request &);
@@ -165,14 +140,10 @@ void describeCommands(CLI::App &app, Request &request, Action &chosen) {
   };
 
   CLI::App &running = add("run", "Compile a model and run it", run);
-  running.add_flag("--random-inputs", request.randomInputs, "Make up the inputs that are not given");
-  addOutput(running, request, {".safetensors", ".npy"},
-            "For the results (default: print their shapes and ranges)");
+  addRunOptions(running, request);
 
   CLI::App &timing = add("bench", "Time whole calls, on random inputs where none are given", bench);
-  timing.add_option("--iterations", request.iterations, "The calls to time (default: half a second's)")
-      ->type_name("N")
-      ->check(CLI::Range(int64_t{1}, kMaxIterations).description(""));
+  addIterations(timing, request, "The calls to time (default: half a second's)");
   timing.add_flag("--profile", request.profile, "List each kernel's time, GFLOP/s and GB/s");
   timing.add_flag("--json", request.json, "Print JSON");
 
@@ -183,47 +154,30 @@ void describeCommands(CLI::App &app, Request &request, Action &chosen) {
   CLI::App &importing = add("import", "Write a model in the lamella dialect of MLIR", importModel);
   addOutput(importing, request, {".mlir"}, "For the module (default: print it)");
 
-  for (CLI::App *command : {&running, &timing, &explaining})
+  CLI::App &compiling = add("compile", "Compile a model into a library that needs only libc", compile);
+  addLibraryOptions(compiling, request);
+
+  for (CLI::App *command : {&running, &compiling, &timing, &explaining})
     addCompilerOptions(*command, request.compile);
 }
 
 int execute(int argc, char **argv) {
   CLI::App app("Lamella compiles convolutional networks for the CPU.", "lamella");
-  app.set_version_flag("--version", "lamella " LAMELLA_VERSION);
   app.require_subcommand(0, 1);
-  app.failure_message([](const CLI::App *, const CLI::Error &fault) {
-    return std::string("lamella: error: ") + fault.what() + "\nRun with --help for the usage.\n";
-  });
   Request request{.compile = {.threads = availableCores()}};
   Action action = nullptr;
   describeCommands(app, request, action);
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::ParseError &fault) {
-    return app.exit(fault) == 0 ? 0 : kBadUsage;
-  }
-  if (!action) {
-    std::cerr << app.help();
-    return kBadUsage;
-  }
-  action(request);
-  if (!std::cout.flush())
-    throw Error("lamella: error: cannot write to standard output");
-  return 0;
+  return parseAndRun(app, argc, argv, [&] {
+    if (!action) {
+      std::cerr << app.help();
+      return kBadUsage;
+    }
+    action(request);
+    return 0;
+  });
 }
 
 } // namespace
 } // namespace lamella::cli
 
-int main(int argc, char **argv) {
-  try {
-    return lamella::cli::execute(argc, argv);
-  } catch (const lamella::Error &fault) {
-    std::cerr << fault.what() << '\n';
-  } catch (const std::bad_alloc &) {
-    std::cerr << "lamella: error: out of memory\n";
-  } catch (const std::exception &fault) {
-    std::cerr << "lamella: error: " << fault.what() << '\n';
-  }
-  return lamella::cli::kBadModel;
-}
+int main(int argc, char **argv) { return lamella::cli::execute(argc, argv); }

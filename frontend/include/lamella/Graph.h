@@ -65,8 +65,6 @@ struct OutputOptions {
 /// Whether LLVM knows a CPU of this name, on an architecture that Lamella generates code for.
 bool isKnownCpu(const std::string &name);
 
-constexpr int kMaxThreads = 4096;
-
 struct CompileOptions {
   /// An LLVM CPU name. The host by default.
   std::string cpu;

@@ -3,6 +3,7 @@
 
 #include "lamella/Gradients.h"
 #include "lamella/Graph.h"
+#include "lamella/Library.h"
 #include "lamella/Load.h"
 #include "lamella/Model.h"
 #include "lamella/Operations.h"

@@ -24,5 +24,7 @@ void writeFile(const std::filesystem::path &path, std::span<const std::string_vi
 inline void writeFile(const std::filesystem::path &path, std::string_view contents) {
   writeFile(path, std::span(&contents, 1));
 }
+/// Changes none of the files until all have been written.
+void writeFiles(std::initializer_list<std::pair<std::filesystem::path, std::string_view>> files);
 
 } // namespace lamella

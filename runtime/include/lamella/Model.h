@@ -4,6 +4,7 @@
 #include "lamella/Plan.h"
 #include "lamella/Tensor.h"
 
+#include <filesystem>
 #include <initializer_list>
 
 namespace lamella {
@@ -26,9 +27,18 @@ struct Port {
 /// What is wrong with `array` as the caller's array for `port`. Empty if nothing is.
 std::optional<std::string> mismatch(const Port &port, const Tensor &array);
 
-/// Made by `Graph::compile`, and independent of that graph. Copies share the code, and calls may overlap.
+constexpr int kMaxThreads = 4096;
+
+/// Made by `Graph::compile`, and independent of that graph, or loaded from a library. Copies share the code,
+/// and calls may overlap.
 class Model {
 public:
+  /// Loads a shared library that `lamella compile` made. It is code, so load only what you would run.
+  /// `threads` is by default every core that the process may use. The plan holds only the CPU and the memory.
+  ///
+  /// Throws `Error` if the file is no such library, or if this CPU cannot run it.
+  static Model load(const std::filesystem::path &path, int threads = 0);
+
   const std::vector<Port> &inputs() const;
   const std::vector<Port> &outputs() const;
   const PlanSummary &plan() const;

@@ -1,4 +1,4 @@
-#include "tools/lamella/Text.h"
+#include "tools/common/Text.h"
 
 #include <algorithm>
 #include <iomanip>

@@ -1,4 +1,4 @@
-#include "frontend/Random.h"
+#include "runtime/Random.h"
 
 #include <cmath>
 #include <random>

@@ -1,10 +1,10 @@
 #include "lamella/Model.h"
 
-#include "frontend/ModelState.h"
+#include "runtime/ModelState.h"
 
-#include <llvm/ADT/SmallVector.h>
-#include <llvm/Support/FormatVariadic.h>
-
+#include <algorithm>
+#include <array>
+#include <memory_resource>
 #include <numeric>
 
 namespace lamella {
@@ -13,28 +13,31 @@ namespace {
 /// A call with up to this many buffers allocates nothing.
 constexpr unsigned kBuffersOnStack = 256;
 
-template <typename... Args> [[noreturn]] void refuse(const char *format, Args &&...args) {
-  throw Error("error: " + llvm::formatv(format, std::forward<Args>(args)...).str());
-}
+[[noreturn]] void refuse(const std::string &message) { throw Error("error: " + message); }
 
 /// One call's buffers, in the order that generated code takes them, checked against the model.
 class Buffers {
 public:
   Buffers(const Model &model, std::span<const void *const> inputs, std::span<void *const> outputs) {
     if (inputs.size() != model.inputs().size() || outputs.size() != model.outputs().size())
-      refuse("expected {0} inputs and {1} outputs, found {2} and {3}", model.inputs().size(),
-             model.outputs().size(), inputs.size(), outputs.size());
-    for (auto [port, input] : llvm::zip(model.inputs(), inputs))
-      add(port, const_cast<void *>(input), /*isOutput=*/false);
-    for (auto [port, output] : llvm::zip(model.outputs(), outputs)) {
+      refuse("expected " + std::to_string(model.inputs().size()) + " inputs and " +
+             std::to_string(model.outputs().size()) + " outputs, found " + std::to_string(inputs.size()) +
+             " and " + std::to_string(outputs.size()));
+    pointers.reserve(inputs.size() + outputs.size());
+    ranges.reserve(inputs.size() + outputs.size());
+    for (size_t index = 0; index < inputs.size(); ++index)
+      add(model.inputs()[index], const_cast<void *>(inputs[index]), /*isOutput=*/false);
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      const Port &port = model.outputs()[index];
+      void *output = outputs[index];
       if (!port.overwrites) {
         add(port, output, /*isOutput=*/true);
         continue;
       }
       void *shared = pointers[*port.overwrites];
       if (output && output != shared)
-        refuse("output '{0}' overwrites input '{1}', so its buffer must be that input's, or null", port.name,
-               model.inputs()[*port.overwrites].name);
+        refuse("output '" + port.name + "' overwrites input '" + model.inputs()[*port.overwrites].name +
+               "', so its buffer must be that input's, or null");
       pointers.push_back(shared);
       ranges[*port.overwrites].port = &port;
       ranges[*port.overwrites].isOutput = true;
@@ -50,7 +53,7 @@ private:
     const Port *port;
     bool isOutput;
 
-    std::string name() const { return llvm::formatv("{0} '{1}'", isOutput ? "output" : "input", port->name); }
+    std::string name() const { return (isOutput ? "output '" : "input '") + port->name + "'"; }
   };
 
   void add(const Port &port, void *pointer, bool isOutput) {
@@ -58,7 +61,7 @@ private:
     pointers.push_back(pointer);
     ranges.push_back({begin, begin + port.bytes, &port, isOutput});
     if (!pointer && port.bytes > 0)
-      refuse("the buffer of {0} is null", ranges.back().name());
+      refuse("the buffer of " + ranges.back().name() + " is null");
   }
 
   /// Inputs may overlap one another. In address order, an output that overlaps nothing before it reaches
@@ -70,27 +73,28 @@ private:
       if (range.begin == range.end)
         continue;
       if (furthest && range.begin < furthest->end && (range.isOutput || furthest->isOutput))
-        refuse("the buffers of {0} and {1} overlap", furthest->name(), range.name());
+        refuse("the buffers of " + furthest->name() + " and " + range.name() + " overlap");
       if (!furthest || range.end > furthest->end)
         furthest = &range;
     }
   }
 
-  llvm::SmallVector<void *, kBuffersOnStack> pointers;
-  llvm::SmallVector<Range, kBuffersOnStack> ranges;
+  alignas(Range) std::array<std::byte, kBuffersOnStack * (sizeof(void *) + sizeof(Range))> room;
+  std::pmr::monotonic_buffer_resource memory{room.data(), room.size()};
+  std::pmr::vector<void *> pointers = std::pmr::vector<void *>(&memory);
+  std::pmr::vector<Range> ranges = std::pmr::vector<Range>(&memory);
 };
 
 } // namespace
 
 std::optional<std::string> mismatch(const Port &port, const Tensor &array) {
   if (array.shape() != port.storedShape)
-    return llvm::formatv(
-        "expected '{0}' to have shape {1}{2}, found {3}", port.name, formatShape(port.storedShape),
-        port.layout.empty() ? "" : " (" + formatShape(port.shape) + " in " + port.layout + ")",
-        formatShape(array.shape()));
+    return "expected '" + port.name + "' to have shape " + formatShape(port.storedShape) +
+           (port.layout.empty() ? "" : " (" + formatShape(port.shape) + " in " + port.layout + ")") +
+           ", found " + formatShape(array.shape());
   if (array.dtype() != port.dtype)
-    return llvm::formatv("expected '{0}' to have dtype {1}, found {2}", port.name, dtypeName(port.dtype),
-                         dtypeName(array.dtype()));
+    return "expected '" + port.name + "' to have dtype " + std::string(dtypeName(port.dtype)) + ", found " +
+           std::string(dtypeName(array.dtype()));
   return std::nullopt;
 }
 
@@ -108,9 +112,9 @@ TensorMap Model::run(const TensorMap &inputs) const {
   for (const Port &port : state->inputs) {
     auto given = inputs.find(port.name);
     if (given == inputs.end())
-      refuse("input '{0}' is not given", port.name);
+      refuse("input '" + port.name + "' is not given");
     if (std::optional<std::string> fault = mismatch(port, given->second))
-      refuse("{0}", *fault);
+      refuse(*fault);
     sources.push_back(given->second.data());
   }
   TensorMap results;
@@ -128,12 +132,12 @@ TensorMap Model::run(const TensorMap &inputs) const {
 std::vector<double> Model::profile(std::span<const void *const> inputs,
                                    std::span<void *const> outputs) const {
   std::vector<double> steps = state->executable.profile(Buffers(*this, inputs, outputs).all());
-  llvm::ArrayRef<double> remaining = steps;
+  std::span<const double> remaining = steps;
   std::vector<double> seconds;
   for (const KernelSummary &kernel : state->plan.kernels) {
-    llvm::ArrayRef<double> own = remaining.take_front(kernel.steps);
+    std::span<const double> own = remaining.first(std::min<size_t>(kernel.steps, remaining.size()));
     seconds.push_back(std::reduce(own.begin(), own.end()));
-    remaining = remaining.drop_front(own.size());
+    remaining = remaining.subspan(own.size());
   }
   return seconds;
 }

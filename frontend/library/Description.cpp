@@ -1,0 +1,224 @@
+// The code and the data that a library exports. They run before anything is known of the CPU, so they use
+// only what every CPU of the architecture has.
+#include "codegen/Object.h"
+#include "dialect/Features.h"
+#include "frontend/library/Parts.h"
+#include "lamella/Format.h"
+#include "runtime/Abi.h"
+
+#include <llvm/AsmParser/Parser.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/Support/SourceMgr.h>
+
+namespace lamella::library {
+namespace {
+
+// `@has` takes the fields of an `ir::Feature`. A leaf past the last holds anything, and `xgetbv` traps unless
+// the system has enabled it, which bit 27 of leaf 1 tells.
+constexpr llvm::StringLiteral kAskX64 = R"(
+define internal <4 x i32> @cpuid(i32 %leaf) {
+  %words = call {i32, i32, i32, i32} asm "cpuid", "={ax},={bx},={cx},={dx},{ax},{cx}"(i32 %leaf, i32 0)
+  %place = alloca {i32, i32, i32, i32}, align 16
+  store {i32, i32, i32, i32} %words, ptr %place
+  %vector = load <4 x i32>, ptr %place
+  ret <4 x i32> %vector
+}
+
+define internal i1 @has(i32 %leaf, i32 %word, i32 %mask, i32 %state) {
+start:
+  %leaf1 = call <4 x i32> @cpuid(i32 1)
+  %ecx = extractelement <4 x i32> %leaf1, i32 2
+  %osxsave = and i32 %ecx, u0x8000000
+  %enabled = icmp ne i32 %osxsave, 0
+  br i1 %enabled, label %ask, label %judge
+ask:
+  %xcr0 = call i32 asm sideeffect "xgetbv", "={ax},{cx},~{dx}"(i32 0)
+  br label %judge
+judge:
+  %saved = phi i32 [0, %start], [%xcr0, %ask]
+  %common = and i32 %saved, %state
+  %isSaved = icmp eq i32 %common, %state
+  %leaf0 = call <4 x i32> @cpuid(i32 0)
+  %last = extractelement <4 x i32> %leaf0, i32 0
+  %exists = icmp ule i32 %leaf, %last
+  %words = call <4 x i32> @cpuid(i32 %leaf)
+  %bits = extractelement <4 x i32> %words, i32 %word
+  %bit = and i32 %bits, %mask
+  %isSet = icmp ne i32 %bit, 0
+  %isPresent = and i1 %exists, %isSet
+  %isUsable = and i1 %isPresent, %isSaved
+  ret i1 %isUsable
+}
+)";
+
+constexpr llvm::StringLiteral kAskAArch64 = R"(
+declare i64 @getauxval(i64)
+
+define internal i1 @has(i32 %leaf, i32 %word, i32 %mask, i32 %state) {
+  %key = zext i32 %leaf to i64
+  %value = call i64 @getauxval(i64 %key)
+  %bits = trunc i64 %value to i32
+  %bit = and i32 %bits, %mask
+  %isSet = icmp ne i32 %bit, 0
+  ret i1 %isSet
+}
+)";
+
+// `@needs` is a list that a null message ends. Asking costs microseconds in a virtual machine, so `@check`
+// remembers how far down the list it has come.
+constexpr llvm::StringLiteral kCheckAndRun = R"(
+%Need = type {ptr, i32, i32, i32, i32}
+@needs = external constant %Need
+@constants = external constant ptr
+@unchecked = internal global ptr @needs
+@noWorkspace = private constant [22 x i8] c"the workspace is null\00"
+declare hidden void @entry(ptr, ptr, ptr, ptr, ptr)
+
+define internal ptr @check() {
+  br label %next
+next:
+  %place = load atomic ptr, ptr @unchecked monotonic, align 8
+  %need = load %Need, ptr %place
+  %message = extractvalue %Need %need, 0
+  %isEnd = icmp eq ptr %message, null
+  br i1 %isEnd, label %done, label %ask
+ask:
+  %leaf = extractvalue %Need %need, 1
+  %word = extractvalue %Need %need, 2
+  %mask = extractvalue %Need %need, 3
+  %state = extractvalue %Need %need, 4
+  %isMet = call i1 @has(i32 %leaf, i32 %word, i32 %mask, i32 %state)
+  br i1 %isMet, label %met, label %done
+met:
+  %following = getelementptr %Need, ptr %place, i64 1
+  store atomic ptr %following, ptr @unchecked monotonic, align 8
+  br label %next
+done:
+  ret ptr %message
+}
+
+define internal void @inOneThread(ptr %context, i64 %tasks, ptr %body, ptr %closure) {
+  call void %body(ptr %closure, i64 0, i64 %tasks, i64 0)
+  ret void
+}
+
+define internal ptr @run(ptr %buffers, ptr %workspace, ptr %given, ptr %context) {
+  %obstacle = call ptr @check()
+  %hasNoRoom = icmp eq ptr %workspace, null
+  %error = select i1 %hasNoRoom, ptr @noWorkspace, ptr %obstacle
+  %mayRun = icmp eq ptr %error, null
+  br i1 %mayRun, label %go, label %done
+go:
+  %ahead = getelementptr i8, ptr %workspace, i64 63
+  %aligned = call ptr @llvm.ptrmask(ptr %ahead, i64 -64)
+  %isAlone = icmp eq ptr %given, null
+  %parallelFor = select i1 %isAlone, ptr @inOneThread, ptr %given
+  call void @entry(ptr %buffers, ptr @constants, ptr %aligned, ptr %parallelFor, ptr %context)
+  br label %done
+done:
+  ret ptr %error
+}
+)";
+static_assert(abi::kAlignment == 64, "@run aligns the workspace");
+
+class Describer {
+public:
+  explicit Describer(const Interface &model) : model(model) {
+    llvm::SMDiagnostic fault;
+    module = llvm::parseAssemblyString(((model.target.isX64() ? kAskX64 : kAskAArch64) + kCheckAndRun).str(),
+                                       fault, context);
+    module->setModuleIdentifier(model.name);
+    module->setTargetTriple(llvm::Triple(model.target.getTriple()));
+  }
+
+  std::unique_ptr<llvm::MemoryBuffer> describe(const codegen::Function &code, const WeightsObject &weights) {
+    module->getFunction("entry")->setName(code.symbol);
+    define("needs", needs());
+    define("constants", addressesIn(weights));
+
+    Constants ports;
+    for (const Port &port : llvm::concat<const Port>(model.inputs, model.outputs))
+      ports.push_back(recordOf(port));
+    llvm::GlobalVariable *description =
+        record({number(LAMELLA_FORMAT), text(model.target.getCpu()),
+                text(ir::featureString(ir::featuresOf(model.target))), number(std::ssize(model.inputs)),
+                number(std::ssize(model.outputs)), record(ports), number(weights.bytes),
+                number(code.sharedBytes + abi::kAlignment + abi::kSlackBytes), number(code.scratchBytes),
+                number(code.widestStep), module->getFunction("check"), module->getFunction("run")});
+    description->setLinkage(llvm::GlobalValue::ExternalLinkage);
+    description->setDSOLocal(false);
+    description->setName(model.descriptionSymbol());
+    if (model.isShared)
+      llvm::GlobalAlias::create(abi::kDescriptionSymbol, description);
+    return codegen::compileToObject(*module);
+  }
+
+private:
+  using Constants = llvm::SmallVector<llvm::Constant *>;
+
+  llvm::GlobalVariable *stored(llvm::Constant *value) {
+    auto *global = new llvm::GlobalVariable(*module, value->getType(), /*isConstant=*/true,
+                                            llvm::GlobalValue::PrivateLinkage, value);
+    global->setAlignment(llvm::Align(sizeof(int64_t)));
+    return global;
+  }
+  llvm::Constant *fields(llvm::ArrayRef<llvm::Constant *> values) {
+    return llvm::ConstantStruct::getAnon(context, values);
+  }
+  /// The address of a C struct, or of an array.
+  llvm::GlobalVariable *record(llvm::ArrayRef<llvm::Constant *> values) { return stored(fields(values)); }
+  llvm::Constant *number(int64_t value) { return builder.getInt64(value); }
+  llvm::Constant *numbers(llvm::ArrayRef<int64_t> values) {
+    return stored(llvm::ConstantDataArray::get(context, values));
+  }
+  llvm::Constant *text(const llvm::Twine &value) {
+    return stored(llvm::ConstantDataArray::getString(context, value.str()));
+  }
+
+  void define(llvm::StringRef name, llvm::ArrayRef<llvm::Constant *> values) {
+    llvm::GlobalVariable *declaration = module->getNamedGlobal(name);
+    declaration->replaceAllUsesWith(record(values));
+    declaration->eraseFromParent();
+  }
+
+  Constants needs() {
+    Constants list;
+    for (const ir::Feature &feature : ir::featuresOf(model.target))
+      list.push_back(fields({text("code for '" + model.target.getCpu() +
+                                  "' cannot run on this CPU, which lacks " + feature.name),
+                             builder.getInt32(feature.leaf), builder.getInt32(feature.word),
+                             builder.getInt32(1U << feature.bit), builder.getInt32(feature.state)}));
+    list.push_back(llvm::Constant::getNullValue(llvm::StructType::getTypeByName(context, "Need")));
+    return list;
+  }
+
+  Constants addressesIn(const WeightsObject &weights) {
+    llvm::GlobalVariable *first = module->getOrInsertGlobal(weights.symbol, builder.getInt8Ty());
+    first->setVisibility(llvm::GlobalValue::HiddenVisibility);
+    Constants addresses;
+    for (int64_t offset : weights.offsets)
+      addresses.push_back(llvm::ConstantExpr::getGetElementPtr(builder.getInt8Ty(), first, number(offset)));
+    return addresses;
+  }
+
+  llvm::Constant *recordOf(const Port &port) {
+    return fields({text(port.name), text(dtypeName(port.dtype)), text(port.layout),
+                   number(std::ssize(port.shape)), numbers(port.shape), number(std::ssize(port.storedShape)),
+                   numbers(port.storedShape), number(port.bytes),
+                   number(port.overwrites ? int64_t(*port.overwrites) : -1)});
+  }
+
+  const Interface &model;
+  llvm::LLVMContext context;
+  llvm::IRBuilder<> builder{context};
+  std::unique_ptr<llvm::Module> module;
+};
+
+} // namespace
+
+std::unique_ptr<llvm::MemoryBuffer> describe(const Interface &model, const codegen::Function &code,
+                                             const WeightsObject &weights) {
+  return Describer(model).describe(code, weights);
+}
+
+} // namespace lamella::library

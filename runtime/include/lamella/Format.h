@@ -1,0 +1,57 @@
+/* What a compiled library exports, in version 1 of the format. */
+#ifndef LAMELLA_FORMAT
+#define LAMELLA_FORMAT 1
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Runs tasks [begin, end) of one step. Calls that overlap in time must differ in `worker`, which must be
+   below the number of workers that the workspace has room for. */
+typedef void (*lamella_tasks)(const void *closure, int64_t begin, int64_t end, int64_t worker);
+
+/* Runs each of `tasks` tasks once, in any grouping, and returns when all are done. */
+typedef void (*lamella_parallel_for)(void *context, int64_t tasks, lamella_tasks body, const void *closure);
+
+/* An input or an output. */
+struct lamella_port {
+  const char *name;
+  const char *dtype;  /* "f32", "u8", ... */
+  const char *layout; /* "nhwc", "nChw16c", ..., or "" for row-major */
+  int64_t rank;
+  const int64_t *shape; /* logical and channels-first */
+  int64_t stored_rank;
+  const int64_t *stored_shape; /* of the caller's array */
+  int64_t bytes;
+  int64_t overwrites; /* the input whose buffer an output is written into, or -1 */
+};
+
+struct lamella_description {
+  int64_t format;       /* first in every version */
+  const char *cpu;      /* what the code is tuned for */
+  const char *features; /* what it needs, such as "+sse3,+ssse3,+sse4.1" */
+  int64_t input_count, output_count;
+  const struct lamella_port *ports; /* the inputs, then the outputs */
+  int64_t weight_bytes, shared_bytes, worker_bytes;
+  int64_t useful_workers; /* any more would idle */
+
+  /* Returns NULL if this CPU can run the model, or else the reason. */
+  const char *(*check)(void);
+  /* Returns NULL, or the reason why nothing ran. `buffers` has one for each port. `parallel_for` may be NULL,
+     and otherwise gets `context`. Nothing needs aligning, and the workspace may hold anything. Calls may
+     overlap if each has its own workspace. */
+  const char *(*run)(void *const *buffers, void *workspace, lamella_parallel_for parallel_for, void *context);
+};
+
+static inline size_t lamella_workspace_bytes(const struct lamella_description *model, int64_t workers) {
+  return (size_t)(model->shared_bytes + workers * model->worker_bytes);
+}
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

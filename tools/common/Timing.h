@@ -1,0 +1,68 @@
+// Timing calls of a model.
+#pragma once
+
+#include "lamella/Model.h"
+
+#include <algorithm>
+#include <chrono>
+#include <numeric>
+
+namespace lamella::cli {
+
+/// Work is repeated until it has met both of these.
+struct Effort {
+  int64_t calls;
+  double seconds;
+};
+/// Long enough for every page to be touched, the workers to wake and the clock rate to settle.
+constexpr Effort kWarmUp{2, 0.15};
+constexpr Effort kMeasurement{5, 0.5};
+
+class Stopwatch {
+public:
+  double seconds() const { return std::chrono::duration<double>(Clock::now() - start).count(); }
+
+private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start = Clock::now();
+};
+
+template <typename Work> void repeat(Effort effort, Work work) {
+  Stopwatch total;
+  for (int64_t call = 0; call < effort.calls || total.seconds() < effort.seconds; ++call)
+    work();
+}
+
+inline double median(std::vector<double> samples) {
+  std::ranges::sort(samples);
+  return std::midpoint(samples[(samples.size() - 1) / 2], samples[samples.size() / 2]);
+}
+
+/// The caller's arrays, as the positional call takes them.
+struct Call {
+  Call(const Model &model, const TensorMap &given) {
+    for (const Port &port : model.inputs())
+      inputs.push_back(given.at(port.name).data());
+    for (const Port &port : model.outputs())
+      outputs.push_back(port.overwrites ? nullptr
+                                        : results.emplace_back(port.storedShape, port.dtype).data());
+  }
+
+  std::vector<Tensor> results;
+  std::vector<const void *> inputs;
+  std::vector<void *> outputs;
+};
+
+/// Warms up, and returns the seconds that each call took.
+inline std::vector<double> timeCalls(const Model &model, const Call &call, Effort effort) {
+  repeat(kWarmUp, [&] { model.run(call.inputs, call.outputs); });
+  std::vector<double> seconds;
+  repeat(effort, [&] {
+    Stopwatch watch;
+    model.run(call.inputs, call.outputs);
+    seconds.push_back(watch.seconds());
+  });
+  return seconds;
+}
+
+} // namespace lamella::cli
