@@ -46,8 +46,7 @@ public:
         if (product.lookahead)
           product.lookahead->fetch(linesPerTile());
 
-        const Vectors fresh =
-            overTaps(chunk, {}, Vectors(rows.size() * product.outputRegisters, emitter.splat(0)));
+        Vectors fresh = overTaps(chunk, {}, Vectors(rows.size() * product.outputRegisters, emitter.splat(0)));
         const Vectors total =
             emitter.choose(1 <= chunk.start, [&] { return plusEarlier(sums, fresh); }, [&] { return fresh; });
         emitter.when(
