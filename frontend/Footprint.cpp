@@ -21,8 +21,8 @@ int dropReadOnlyPages(dl_phdr_info *library, size_t, void *) {
     const uintptr_t start = library->dlpi_addr + segment.p_vaddr;
     const uintptr_t first = (start + page - 1) / page * page, last = (start + segment.p_filesz) / page * page;
     if (segment.p_type == PT_LOAD && (segment.p_flags & PF_W) == 0 && first < last)
-      madvise(reinterpret_cast<void *>(first), last - first,
-              MADV_DONTNEED); // NOLINT(performance-no-int-to-ptr)
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers
+      madvise(reinterpret_cast<void *>(first), last - first, MADV_DONTNEED);
   }
   return 0;
 }
