@@ -87,8 +87,9 @@ private:
           weight = transformAxis(builder, weight, int64_t(index) + 2, geometry.axes[index], axis.filter);
     }
     if (layout && ir::changesBetweenCalls(ir::outside(conv.getWeight())))
-      if ((packed = packInOnePass(builder, weight, layout)))
-        return packed;
+      packed = packInOnePass(builder, weight, layout);
+    if (packed)
+      return packed;
     const auto type = RankedTensorType::get(ir::shapeOf(weight), builder.getF32Type(), layout);
     return packed = type == weight.getType() ? weight
                                              : ir::ReorderOp::create(builder, builder.getUnknownLoc(), type,
