@@ -36,7 +36,7 @@ public:
     dy = spread(y.shape());
   }
 
-  void expectMatch(Accuracy accuracy, CompileOptions options = {}) {
+  void expectMatch(Accuracy accuracy, const CompileOptions &options = {}) {
     constexpr int64_t kMostProbes = 40;
     const TensorMap found = run(options);
     for (const std::string &name : names) {
