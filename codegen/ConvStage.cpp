@@ -43,13 +43,15 @@ ConvStage::ConvStage(Stages &stages, ir::ConvOp conv, const Box &box, const Sink
       channelLanes(sink.lanes == kChannelAxis), weight(stages.viewOf(conv.getWeight())),
       positions(positionsOf(geometry, box)) {}
 
-/// How many elements past its window a register tile that hangs over the box may read.
+/// How many elements past its window a register tile that hangs over the box may read. In place, one that has
+/// room to step back does not hang over.
 int64_t ConvStage::overhang(const View &view) const {
+  const bool stepsBack = view.base != emitter.scratch;
   int64_t elements = 0;
   for (auto [axis, registers] : llvm::enumerate(schedule.getRegisters().asArrayRef())) {
     const int64_t step = int64_t(axis) == sink.lanes ? registers * emitter.width : registers;
     const Index length = axis < 2 ? box[axis].size : positions[axis - 2].size;
-    if (axis != kChannelAxis && !length.isMultipleOf(step))
+    if (axis != kChannelAxis && !length.isMultipleOf(step) && !(stepsBack && length.lowest() >= step))
       elements += step * view.strides[axis].highest() * (axis < 2 ? 1 : geometry.axes[axis - 2].stride);
   }
   return elements;
@@ -65,11 +67,8 @@ bool ConvStage::canReadInPlace() const {
   if (geometry.isDepthwise())
     return view.dtype.isF32() && box[1].start.isMultipleOf(emitter.width) &&
            (view.block == 1 || view.block % emitter.width == 0);
-  if (geometry.groups > 1 || !geometry.isPointwise())
+  if (geometry.groups > 1 || !schedule.getWinograd().empty() || !ir::hasDisjointWindows(op))
     return false;
-  for (auto [axis, along] : llvm::enumerate(geometry.axes))
-    if (ir::shapeOf(op)[axis + 2] > ir::shapeOf(op.getInput())[axis + 2] * along.phases())
-      return false;
   return view.dtype.isF32() &&
          (schedule.getChunk() >= geometry.inputs || schedule.getChunk() % view.block == 0) &&
          overhang(view) * int64_t(sizeof(float)) <= (view.hasSlack ? abi::kSlackBytes : 0);

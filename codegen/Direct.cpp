@@ -79,6 +79,7 @@ private:
   void emitPhase(const Range &outputs, const Index &firstInput, ArrayRef<Index> phase) {
     Product product = productFor(outputs, firstInput, phase);
     const SmallVector<int64_t> merged = flatten(product);
+    product.stepsBack = !product.depthwise && stage.window.base != emitter.scratch;
     product.finish = [&](ArrayRef<Index> flat, ArrayRef<Lanes> sums) {
       SmallVector<Index> position(flat);
       for (int64_t length : llvm::reverse(merged)) {

@@ -225,10 +225,19 @@ private:
     });
   }
 
+  /// The first position that the register tile really computes. Its sums still lie at `origin`.
+  Index firstRead(size_t index) const {
+    const Product::Axis &axis = axes[index];
+    return product.stepsBack && !axis.positions.isMultipleOf(axis.registers) &&
+                   axis.positions.lowest() >= axis.registers
+               ? min(origin[index], axis.positions - axis.registers)
+               : origin[index];
+  }
+
   Point inputPoint(const Index &channel, ArrayRef<Index> taps, const Offsets &offsets) const {
     Point point{{(product.depthwise ? product.outputs.start : product.firstInput + channel) + offsets[0]}};
     for (auto [index, axis] : llvm::enumerate(axes))
-      point.at.push_back(origin[index] * axis.stride + taps[index] * axis.dilation + offsets[index + 1]);
+      point.at.push_back(firstRead(index) * axis.stride + taps[index] * axis.dilation + offsets[index + 1]);
     if (!product.channelLanes || product.depthwise)
       point = {point.at, lanesAxis(), emitter.width, product.channelLanes ? 1 : axes.back().stride};
     return point;
@@ -294,8 +303,16 @@ private:
   }
 
   void finish(ArrayRef<Lanes> total) {
-    for (auto [index, row] : llvm::enumerate(rows))
-      product.finish(positionOf(row), total.slice(index * product.outputRegisters, product.outputRegisters));
+    for (auto [index, row] : llvm::enumerate(rows)) {
+      SmallVector<Index> position;
+      SmallVector<Condition> isNew;
+      for (auto [axis, offset] : llvm::enumerate(row)) {
+        position.push_back(firstRead(axis) + offset);
+        isNew.push_back(origin[axis] <= position.back());
+      }
+      const ArrayRef<Lanes> sums = total.slice(index * product.outputRegisters, product.outputRegisters);
+      emitter.when(isNew, [&] { product.finish(position, sums); });
+    }
   }
 
   Emitter &emitter;

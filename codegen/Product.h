@@ -40,6 +40,10 @@ struct Product {
   Index firstInput;
   int64_t inputs = 1, chunk = 1;
   Lookahead *lookahead = nullptr;
+  /// With channel lanes and `finish` only: the last register tile of an axis overlaps the one before it, and
+  /// so reads nothing past the last position. An axis that may be shorter than a register tile cannot do
+  /// that.
+  bool stepsBack = false;
 
   /// How far past these weights the ones that are needed next lie, if they are to be prefetched.
   std::optional<Index> nextWeights;

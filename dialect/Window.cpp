@@ -34,11 +34,27 @@ bool ConvGeometry::isPointwise() const {
   return llvm::all_of(axes, [](const ConvAxis &axis) { return axis.isDense() && axis.firstOffset() == 0; });
 }
 
+bool ConvGeometry::packsGroupsIn(int64_t lanes) const {
+  constexpr int64_t kMostVectors = 4;
+  return groups > 1 && outputs < lanes && lanes % outputs == 0 && inputs <= kMostVectors * outputs;
+}
+
 int64_t ConvGeometry::phases() const {
   int64_t count = 1;
   for (const ConvAxis &axis : axes)
     count *= axis.phases();
   return count;
+}
+
+bool hasDisjointWindows(ConvOp conv) {
+  const ConvGeometry geometry(conv);
+  for (auto [index, axis] : llvm::enumerate(geometry.axes)) {
+    const int64_t positions = ceilDiv(shapeOf(conv)[index + 2], axis.phases());
+    if (axis.reach() > axis.stride || axis.firstOffset() < 0 ||
+        axis.firstOffset() + axis.window(positions) > shapeOf(conv.getInput())[index + 2])
+      return false;
+  }
+  return true;
 }
 
 double multiplicationsOf(ConvOp conv) {

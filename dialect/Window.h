@@ -32,12 +32,17 @@ struct ConvGeometry {
   int64_t phases() const;
   /// Whether each position reads just its own pixel, so that a window needs neither a halo nor padding.
   bool isPointwise() const;
+  /// Whether a vector of outputs holds several whole groups, whose inputs fill only a few vectors.
+  bool packsGroupsIn(int64_t lanes) const;
 
   SmallVector<ConvAxis> axes;
   int64_t groups;
   /// Channels in each group.
   int64_t inputs, outputs;
 };
+
+/// Whether the conv's windows neither overlap nor reach outside its input, as a pointwise conv's do not.
+bool hasDisjointWindows(ConvOp conv);
 
 /// How many the direct algorithm takes.
 double multiplicationsOf(ConvOp conv);

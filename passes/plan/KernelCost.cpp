@@ -185,7 +185,7 @@ struct KernelCost::Task {
                       ? estimate.weightBytes * double(ir::shapeOf(stage.op->getResult(0))[1]) / double(box[1])
                       : 0;
       convBoxes[stage.conv] = box;
-      if (conv.readsInPlace(lanes))
+      if (conv.readsInPlace(lanes) && choice.algorithms[stage.conv] == 0)
         access(input.operands.front(), input.contiguous.front(), estimate.window);
       else
         addWindow(input, estimate.window, choice.algorithms[stage.conv] == 0 && !conv.geometry.isDepthwise());
@@ -239,7 +239,7 @@ KernelCost::KernelCost(ir::KernelOp kernel, const Machine &machine, ir::Algorith
     auto input = dyn_cast<BlockArgument>(conv.getInput());
     cost.mayReadInPlace =
         input &&
-        (cost.geometry.isDepthwise() || (cost.geometry.groups == 1 && cost.geometry.isPointwise())) &&
+        (cost.geometry.isDepthwise() || (cost.geometry.groups == 1 && ir::hasDisjointWindows(conv))) &&
         (!this->layouts[input.getArgNumber()] || ir::contiguousAxis(input.getType()) == 1);
   }
   for (auto op : kernel.getBody()->getOps<ir::WeightGradientOp>())

@@ -31,6 +31,23 @@ RANDOM_TEST(RandomWinograd, 12) {
   trial.check(Algorithm::winograd);
 }
 
+// These are read where they lie, so a register tile that does not divide an axis must not pass the array's
+// end.
+RANDOM_TEST(RandomDisjointWindows, 10) {
+  trial.useWholeNumbers();
+  Index shape{trial.between(1, 3), trial.pick({16, 40, 272})};
+  Windows windows(trial.between(1, 2));
+  for (Window &window : windows) {
+    window.stride = trial.pick({1, 1, 2, 3});
+    window.kernel = trial.between(1, window.stride);
+    shape.push_back(window.kernel + trial.between(0, 30));
+  }
+  const Layout layout = trial.pick({Layout::channelsLast, Layout::blocked8, Layout::blocked16});
+  trial.output(conv(trial, trial.input(trial.data(shape), layout), {trial.pick({16, 48, 64}), windows}),
+               layout);
+  trial.check(Algorithm::direct);
+}
+
 using Conv = TrialTest;
 
 TEST_F(Conv, HandlesEveryTailOfChannelsAndColumns) {
