@@ -3,14 +3,18 @@
 // summed.
 //
 //   for each block of positions in the part:
-//     stage the block of the gradient, and the window of the input that it saw
+//     stage the block of the gradient and the window of the input that it saw, or find them in memory
 //     totals[output][input channel][taps] += their product
 //   totals ──▶ sink
+//
+// Groups narrower than a vector share one. Each lane then multiplies its own group's input, as in a depthwise
+// conv, once for each input channel of a group.
 //
 // Winograd's algorithm transforms both operands tile by tile, sums over the tiles at each point, and
 // transforms those sums into taps. It does that last step for one vector of input channels at a time, so the
 // sums at the points, which are several times the size of the taps, never leave the cache.
 #include "codegen/Product.h"
+#include "codegen/Shuffle.h"
 #include "codegen/Stages.h"
 #include "codegen/Transform.h"
 
@@ -51,7 +55,7 @@ public:
         tileChannels(registers[1] * emitter.width), groups{0, 1} {
     if (!schedule.getWinograd().empty())
       algorithms = ir::weightGradientAxes(geometry, schedule.getWinograd());
-    if (isGrouped())
+    if (geometry.groups > 1 && !geometry.isDepthwise())
       groups = {floorDiv(box[1].start, geometry.outputs), box[1].runsTouched(geometry.outputs)};
   }
 
@@ -62,7 +66,7 @@ public:
       forEachBlock(part, [&](const Box &block) {
         stageOperands(block);
         forEachGroup([&](const Group &group) {
-          algorithms.empty() ? addDirect(block, group) : addWinograd(block, group);
+          algorithms.empty() ? addBlock(block, group) : addWinograd(block, group);
         });
       });
       forEachGroup([&](const Group &group) { putTotals(part, group); });
@@ -77,11 +81,16 @@ private:
     Index firstInput;
   };
 
-  bool isGrouped() const { return geometry.groups > 1 && !geometry.isDepthwise(); }
+  /// Whether each lane has an input of its own.
+  bool isLanewise() const {
+    return geometry.isDepthwise() || (algorithms.empty() && geometry.packsGroupsIn(emitter.width));
+  }
+  /// Whether the groups take turns.
+  bool isGrouped() const { return geometry.groups > 1 && !isLanewise(); }
 
   void forEachGroup(function_ref<void(const Group &)> body) {
     if (!isGrouped())
-      return body({0, box[1], geometry.isDepthwise() ? box[1].start : inputs.start});
+      return body({0, box[1], inputs.start});
     emitter.loop(groups.size, [&](const Index &i) {
       const Index group = groups.start + i;
       body({i, box[1].within(group * geometry.outputs, (group + 1) * geometry.outputs),
@@ -93,7 +102,7 @@ private:
   /// register tiles.
   void clearTotals() {
     const int64_t outputs = isGrouped() ? std::min(geometry.outputs, box[1].capacity()) : box[1].capacity();
-    SmallVector<int64_t> extents{groups.capacity(), ir::ceilDiv(outputs, tileChannels),
+    SmallVector<int64_t> extents{isGrouped() ? groups.capacity() : 1, ir::ceilDiv(outputs, tileChannels),
                                  ir::roundUp(inputs.capacity(), registers[0])};
     for (auto [axis, count] : llvm::zip_equal(geometry.axes, registers.drop_front(2)))
       extents.push_back(ir::roundUp(axis.taps, count));
@@ -194,23 +203,99 @@ private:
   }
   int64_t periodOf(size_t axis) const { return positionsPerTile(axis) * interleaved(axis); }
 
+  /// An operand that lies in memory just as a direct product wants it: f32, in whole vectors of channels.
+  std::optional<View> inMemory(Value tensor) const {
+    if (!algorithms.empty() || isGrouped() || !stages.isBound(tensor) ||
+        !box[1].start.isMultipleOf(emitter.width) || ir::contiguousAxis(tensor.getType()) != kChannelAxis)
+      return std::nullopt;
+    const View view = stages.viewOf(tensor);
+    const bool hasWholeVectors = view.block == 1 ? extentOf(tensor, kChannelAxis).isMultipleOf(emitter.width)
+                                                 : view.block % emitter.width == 0;
+    return view.dtype.isF32() && hasWholeVectors ? std::optional(view) : std::nullopt;
+  }
+
+  /// Along a spatial axis, the positions at which no register tile reads outside the input.
+  Range interior(size_t index) {
+    const ir::ConvAxis &axis = geometry.axes[index];
+    const int64_t lastOffset =
+        axis.firstOffset() + (ir::roundUp(axis.taps, registers[index + 2]) - 1) * axis.dilation;
+    const Index positions = extentOf(op.getGradient(), int64_t(index) + 2);
+    auto reaching = [&](const Index &input) { return min(max(ceilDiv(input, axis.stride), 0), positions); };
+    const Index first = reaching(-axis.firstOffset());
+    return {first, max(reaching(extentOf(op.getInput(), int64_t(index) + 2) - lastOffset) - first, 0)};
+  }
+
+  // At the border every load is checked, which takes as long as its multiplication, where a copy would take
+  // as long as a few of them at every position. Only a depthwise product has a border: the others' register
+  // tiles, and with them the order of the sums, would follow the kernel's tile and so the number of threads.
+  bool readsInputInPlace(const View &view) {
+    constexpr double kMultiplicationsPerCopy = 4;
+    double inside = 1;
+    bool hasBorder = false;
+    for (size_t index = 0; index < geometry.axes.size(); ++index) {
+      const Index all = extentOf(op.getGradient(), int64_t(index) + 2), some = interior(index).size;
+      inside *= double(some.highest()) / double(all.highest());
+      hasBorder |= !(all - some).is(0);
+    }
+    if (geometry.isDepthwise())
+      return inside > 0 && (1 - inside) * double(taps) <= kMultiplicationsPerCopy;
+    return !isLanewise() && !hasBorder && inputs.start.isMultipleOf(view.block) &&
+           (inputs.size.isMultipleOf(registers[0]) || inputs.size.lowest() >= registers[0]);
+  }
+
   void stageOperands(const Box &block) {
     const SmallVector<int64_t> spatial = llvm::to_vector(llvm::seq<int64_t>(2, std::ssize(block)));
-    gradient = stages.stage(op.getGradient(), block, kChannelAxis, spatial);
-    emitter.reserve(tileChannels);
+    if (auto view = inMemory(op.getGradient());
+        view && (registers[1] == 1 || box[1].size.isMultipleOf(tileChannels))) {
+      gradient = *view;
+    } else {
+      gradient = stages.stage(op.getGradient(), block, kChannelAxis, spatial);
+      emitter.reserve(tileChannels);
+    }
 
     needed = windowFor(block);
-    // A direct product broadcasts its inputs one by one, so it takes them in whichever lanes they come.
+    if (auto view = inMemory(op.getInput()); view && readsInputInPlace(*view)) {
+      window = *view;
+      return;
+    }
+    // A product that broadcasts its inputs one by one takes them in whichever lanes they come.
     auto reorder = op.getInput().getDefiningOp<ir::ReorderOp>();
-    window = reorder && reorder.getLanes() && !geometry.isDepthwise() && algorithms.empty()
+    window = reorder && reorder.getLanes() && !isLanewise() && algorithms.empty()
                  ? stages.stage(reorder.getInput(), needed, *reorder.getLanes(), spatial)
                  : stages.stage(op.getInput(), needed, kChannelAxis, spatial);
+    if (isLanewise() && !geometry.isDepthwise())
+      spreadOverLanes();
 
     // A register tile that hangs over the box reads on past the window.
-    emitter.reserve(emitter.width + (registers[0] - 1) * window.strides[kChannelAxis].highest());
+    emitter.reserve(emitter.width + (registers[0] - 1) * inputStride().highest());
     for (auto [index, axis] : llvm::enumerate(geometry.axes))
       emitter.reserve((registers[index + 2] - 1) * axis.dilation * window.strides[index + 2].highest());
   }
+
+  /// Replaces the window by `[sample, output, positions..., i]`, which holds input `i` of each output's
+  /// group.
+  void spreadOverLanes() {
+    const int64_t width = emitter.width, span = (width / geometry.outputs - 1) * geometry.inputs + 1;
+    emitter.reserve(ir::roundUp(span, width));
+    Box spread = needed;
+    spread[kChannelAxis] = box[1];
+    spread.push_back({0, inputs.size});
+    const View source = std::exchange(window, View::inScratch(emitter, spread, kChannelAxis));
+    forEachVector(emitter, spread, kChannelAxis, [&](const Point &point) {
+      const Index first = floorDiv(point.at[kChannelAxis], geometry.outputs) * geometry.inputs +
+                          inputs.start + point.at.back();
+      Point from{point.at, kChannelAxis, width};
+      from.at.pop_back();
+      Vectors parts;
+      for (int64_t skipped = 0; skipped < span; skipped += width)
+        parts.push_back(load(emitter, source, from.movedTo(kChannelAxis, first + skipped)));
+      store(emitter, window, point,
+            pick(parts, [&](int64_t lane) { return lane / geometry.outputs * geometry.inputs; }));
+    });
+  }
+
+  /// From one of a group's inputs to the next, in the window.
+  Index inputStride() const { return isLanewise() ? window.strides.back() : window.strides[kChannelAxis]; }
 
   static SmallVector<Index> cornerOf(const Box &staged, const Index &channel) {
     SmallVector<Index> corner = llvm::map_to_vector(staged, [](const Range &range) { return range.start; });
@@ -222,27 +307,60 @@ private:
   Product productOf(View rows, View lanes) const {
     return {.input = std::move(rows),
             .weight = std::move(lanes),
-            .depthwise = geometry.isDepthwise(),
+            .depthwise = isLanewise(),
             .outputs = {0, tileChannels},
             .outputRegisters = registers[1]};
+  }
+
+  /// A window that is read in place has no padding, so the border is cut off the block, axis by axis.
+  void addBlock(const Box &block, const Group &group) {
+    if (window.base == emitter.scratch || !geometry.isDepthwise())
+      return addDirect(block, group, /*checksBounds=*/false);
+    Box inner = block;
+    std::vector<Box> borders;
+    for (size_t index = 0; index < geometry.axes.size(); ++index) {
+      const Range all = block[index + 2], inside = interior(index);
+      for (const Range &side : {all.within(0, inside.start),
+                                all.within(inside.end(), extentOf(op.getGradient(), int64_t(index) + 2))})
+        borders.emplace_back(inner)[index + 2] = side;
+      inner[index + 2] = all.within(inside.start, inside.end());
+    }
+    auto add = [&](const Box &part, bool checksBounds) {
+      emitter.when(llvm::map_to_vector(part, [](const Range &range) { return 1 <= range.size; }),
+                   [&] { addDirect(part, group, checksBounds); });
+    };
+    add(inner, /*checksBounds=*/false);
+    for (const Box &border : borders)
+      add(border, /*checksBounds=*/true);
   }
 
   // The product's axes are the input channels, the samples, and each spatial axis. On the last, the conv's
   // taps are the product's positions and its positions the taps, so the stride and the dilation change places
   // too.
-  void addDirect(const Box &block, const Group &group) {
+  void addDirect(const Box &block, const Group &group, bool checksBounds) {
+    const Box read = windowFor(block);
+    SmallVector<Index> corner = cornerOf(read, isLanewise() ? 0 : group.firstInput);
+    corner.resize(window.strides.size());
+    View rows =
+        rearranged(window, window.offsetOf(corner),
+                   {isLanewise() ? window.strides[kChannelAxis] : 1, inputStride(), window.strides[0]});
+    View lanes = rearranged(gradient, gradient.offsetOf(cornerOf(block, 0)),
+                            {gradient.strides[kChannelAxis], 0, 0, gradient.strides[0]});
+    rows.blockAxis = rows.block == 1 ? kNoAxis : isLanewise() ? 0 : 1;
+    lanes.blockAxis = lanes.block == 1 ? kNoAxis : 0;
+
     forEachOutputTile(group, [&](const Index &tile, const Range &outputs) {
-      const Index firstInput = geometry.isDepthwise() ? outputs.start : group.firstInput;
-      Product product = productOf(rearranged(window, window.offsetOf(cornerOf(needed, firstInput)),
-                                             {1, window.strides[1], window.strides[0]}),
-                                  rearranged(gradient, gradient.offsetOf(cornerOf(block, outputs.start)),
-                                             {1, 0, 0, gradient.strides[0]}));
+      Product product = productOf(rows, lanes);
+      product.outputs.start = outputs.start;
+      product.stepsBack = window.base != emitter.scratch && !isLanewise();
       product.axes = {{inputs.size, registers[0]}, {.positions = 1, .taps = block[0].size}};
       for (auto [index, axis] : llvm::enumerate(geometry.axes)) {
         product.input.strides.push_back(window.strides[index + 2]);
         product.weight.strides.push_back(gradient.strides[index + 2]);
         product.axes.push_back(
             {axis.taps, registers[index + 2], axis.dilation, axis.stride, block[index + 2].size});
+        if (checksBounds)
+          product.axes.back().exists = {-read[index + 2].start, extentOf(op.getInput(), int64_t(index) + 2)};
       }
       product.finish = [&](ArrayRef<Index> row, ArrayRef<Lanes> sums) {
         for (auto [index, sum] : llvm::enumerate(sums))

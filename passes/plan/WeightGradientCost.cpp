@@ -37,7 +37,8 @@ WeightGradientCost::WeightGradientCost(ir::WeightGradientOp op, const Machine &m
 
   double least = INFINITY;
   for (Method &method : methods) {
-    for (int64_t tiles : method.winograd.empty() ? Extents{64, 128, 256, 512} : Extents{16, 24, 32, 48}) {
+    for (int64_t tiles :
+         method.winograd.empty() ? Extents{64, 128, 256, 512, 1024} : Extents{16, 24, 32, 48}) {
       for (int64_t widest : {tiles, tiles / 4}) {
         method.block = blockOf(method, tiles, widest);
         if (const double cycles = totalCycles(method); cycles < least) {
@@ -118,13 +119,17 @@ double WeightGradientCost::totalCycles(const Method &method) const {
   return least;
 }
 
+bool WeightGradientCost::isLanewise(const Method &method) const {
+  return geometry.isDepthwise() || (method.winograd.empty() && geometry.packsGroupsIn(machine.width));
+}
+
 void WeightGradientCost::estimateDirect(double count, int64_t inputs, int64_t vectors,
                                         Estimate &estimate) const {
-  const bool depthwise = geometry.isDepthwise();
+  const bool lanewise = isLanewise(Method());
   Extents rows{inputs, 1};
   for (const ir::ConvAxis &axis : geometry.axes)
     rows.push_back(axis.taps);
-  for (int64_t outputs = 1; outputs <= (depthwise ? 1 : std::min<int64_t>(vectors, 4)); ++outputs) {
+  for (int64_t outputs = 1; outputs <= (lanewise ? 1 : std::min<int64_t>(vectors, 4)); ++outputs) {
     // The register tile grows along the input channels, or else along the taps, from the last axis.
     for (bool channelsFirst : {true, false}) {
       int64_t room = (machine.registers - outputs - 1) / outputs;
@@ -182,14 +187,15 @@ void WeightGradientCost::estimateWinograd(const Method &method, double tiles, in
 }
 
 WeightGradientCost::Estimate WeightGradientCost::estimate(const Method &method, const Extents &box) const {
-  const bool depthwise = geometry.isDepthwise();
-  const int64_t inputs = ceilDiv(box[2], taps), groups = depthwise ? 1 : ceilDiv(box[1], geometry.outputs);
-  const int64_t vectors = ceilDiv(depthwise ? box[1] : std::min(box[1], geometry.outputs), machine.width);
+  const bool lanewise = isLanewise(method);
+  const int64_t inputs = ceilDiv(box[2], taps), touched = ceilDiv(box[1], geometry.outputs);
+  const int64_t groups = lanewise ? 1 : touched;
+  const int64_t vectors = ceilDiv(lanewise ? box[1] : std::min(box[1], geometry.outputs), machine.width);
 
   Estimate estimate;
   estimate.gradientWindow = method.block;
   estimate.gradientWindow.insert(estimate.gradientWindow.begin() + 1, box[1]);
-  estimate.inputWindow = {method.block[0], depthwise ? box[1] : (groups - 1) * geometry.inputs + inputs};
+  estimate.inputWindow = {method.block[0], (touched - 1) * geometry.inputs + inputs};
   for (auto [axis, count] : llvm::zip_equal(geometry.axes, ArrayRef(method.block).drop_front()))
     estimate.inputWindow.push_back(axis.window(count));
   int64_t blocks = 1;
@@ -200,6 +206,13 @@ WeightGradientCost::Estimate WeightGradientCost::estimate(const Method &method, 
   const double tiles = double(ir::product(method.block)) / double(ir::product(method.winograd));
   method.winograd.empty() ? estimateDirect(tiles, inputs, vectors, estimate)
                           : estimateWinograd(method, tiles, inputs, vectors, estimate);
+  if (lanewise && !geometry.isDepthwise()) {
+    // Each of a group's inputs is spread over its lanes, by a shuffle and a store.
+    const double spread =
+        double(ir::product(estimate.inputWindow) / estimate.inputWindow[1] * vectors * inputs);
+    estimate.scratchBytes = spread * machine.vectorBytes();
+    estimate.otherCycles = spread * (2 + 3 * missRate(estimate.scratchBytes, machine.l1));
+  }
   const auto totals = double(groups * vectors * inputs * taps);
   estimate.productCycles *= estimate.blocks * double(groups);
   estimate.otherCycles =

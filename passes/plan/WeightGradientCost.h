@@ -40,6 +40,8 @@ private:
   Extents blockOf(const Method &method, int64_t tiles, int64_t widest) const;
   double totalCycles(const Method &method) const;
 
+  /// Whether each lane has an input of its own, so that one vector serves several groups.
+  bool isLanewise(const Method &method) const;
   Estimate estimate(const Method &method, const Extents &box) const;
   void estimateDirect(double positions, int64_t inputs, int64_t vectors, Estimate &estimate) const;
   void estimateWinograd(const Method &method, double tiles, int64_t inputs, int64_t vectors,

@@ -125,6 +125,28 @@ Array conv(const Array &x, const Array &weight, const Array &bias, const Windows
   });
 }
 
+Array weightGradient(const Array &x, const Array &dy, const Windows &windows, int64_t groups) {
+  Index extents = spatialPart(x.shape), kernel;
+  for (const Window &window : windows)
+    kernel.push_back(window.kernel);
+  int64_t inputs = x.shape[1] / groups, outputs = dy.shape[1] / groups;
+  int64_t image = product(extents), filter = product(kernel);
+  Array dw = Array::generate(withSpatial(dy.shape[1], inputs, kernel), [](const Index &) { return 0; });
+  forEach(dy.shape, [&](const Index &to) {
+    double value = dy[to];
+    forEach(kernel, [&](const Index &tap) {
+      Index from = slide(windows, to, tap);
+      if (!contains(extents, from))
+        return;
+      int64_t pixel = x.offset(withSpatial(to[0], to[1] / outputs * inputs, from));
+      int64_t coefficient = dw.offset(withSpatial(to[1], 0, tap));
+      for (int64_t i = 0; i < inputs; ++i)
+        dw.values[coefficient + i * filter] += value * x.values[pixel + i * image];
+    });
+  });
+  return dw;
+}
+
 Array deconv(const Array &x, const Array &weight, const Array &bias, const Windows &windows, int64_t groups) {
   Index extents, kernel = spatialPart(weight.shape);
   for (size_t a = 0; a < windows.size(); ++a) {

@@ -39,6 +39,8 @@ using Windows = std::vector<Window>;
 
 Array conv(const Array &x, const Array &weight, const Array &bias, const Windows &windows, int64_t groups);
 Array deconv(const Array &x, const Array &weight, const Array &bias, const Windows &windows, int64_t groups);
+/// Of a conv's weight, from its input and the gradient of its result.
+Array weightGradient(const Array &x, const Array &dy, const Windows &windows, int64_t groups);
 /// Both sides have rank 2 or more.
 Array matmul(const Array &a, const Array &b);
 
