@@ -11,7 +11,7 @@ from compare import TOLERANCE, error
 # A process's peak starts from its parent's size, so a small one stands between this script and each contender.
 LAUNCHER = """
 import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 ONE_CALL = """

@@ -83,9 +83,11 @@ def race(step: Step, folder: Path, options: argparse.Namespace) -> dict[str, flo
             cwd=Path(__file__).parent)))
         ours.append(harness.report("bench", step, folder, options.threads, *options.flags)["median_ms"])
     their_mib = min(peak_mib(*in_own_process(f"{step}()", options.threads)) for step in steps)
-    idle_mib = peak_mib(*in_own_process("", options.threads))
+    their_idle_mib = peak_mib(*in_own_process("", options.threads))
+    our_idle_mib = peak_mib(harness.LAMELLA, "--version")
     return {"pytorch ms": min(theirs), "lamella ms": min(ours), "ratio": min(theirs) / min(ours),
-            "pytorch MiB": their_mib, "less imports": their_mib - idle_mib, "lamella MiB": our_mib}
+            "pytorch MiB": their_mib, "lamella MiB": our_mib,
+            "pytorch net": their_mib - their_idle_mib, "lamella net": our_mib - our_idle_mib}
 
 
 def main() -> None:

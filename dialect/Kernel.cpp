@@ -96,11 +96,10 @@ bool looksAhead(KernelOp kernel, TargetAttr target) {
           return isa<ConvOp>(use.getOwner()) && use.getOperandNumber() > 0;
         }))
       bytes += storedBytes(input.getType());
-  // A lone pointwise or depthwise conv touches memory all along, and the hardware keeps up with that.
+  // A lone conv that reads in place touches memory all along, and the hardware keeps up with that.
   auto convs = kernel.getBody()->getOps<ConvOp>();
   const bool computesApart = llvm::hasNItemsOrMore(convs, 2) || llvm::any_of(convs, [](ConvOp conv) {
-                               const ConvGeometry geometry(conv);
-                               return !geometry.isPointwise() && !geometry.isDepthwise();
+                               return !hasDisjointWindows(conv) && !ConvGeometry(conv).isDepthwise();
                              });
   return computesApart && bytes >= 7 * target.getL2();
 }

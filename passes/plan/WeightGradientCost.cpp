@@ -126,6 +126,9 @@ bool WeightGradientCost::isLanewise(const Method &method) const {
 void WeightGradientCost::estimateDirect(double count, int64_t inputs, int64_t vectors,
                                         Estimate &estimate) const {
   const bool lanewise = isLanewise(Method());
+  // A pointwise product on a gradient in memory reads a few contiguous runs, which the hardware prefetches.
+  const bool isPrefetched =
+      taps == 1 && geometry.groups == 1 && isa<BlockArgument>(ir::WeightGradientOp(op).getGradient());
   Extents rows{inputs, 1};
   for (const ir::ConvAxis &axis : geometry.axes)
     rows.push_back(axis.taps);
@@ -148,7 +151,7 @@ void WeightGradientCost::estimateDirect(double count, int64_t inputs, int64_t ve
       const auto loads = double(ir::product(tile)), accumulators = loads * double(outputs);
       // Where the gradient's vectors do not stay in L1, they come a pixel apart, at well under L2's full
       // rate.
-      const bool streams = count * double(outputs) * machine.vectorBytes() > machine.l1 / 2;
+      const bool streams = !isPrefetched && count * double(outputs) * machine.vectorBytes() > machine.l1 / 2;
       const double step =
           machine.stepCycles(accumulators, loads + double(outputs), streams ? 2.5 * double(outputs) : 0);
       const double cycles = tiles * (count * step + kTileOverhead + 2 * accumulators);
