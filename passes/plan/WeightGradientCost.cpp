@@ -221,7 +221,11 @@ WeightGradientCost::Estimate WeightGradientCost::estimate(const Method &method, 
   estimate.otherCycles =
       estimate.otherCycles * estimate.blocks * double(groups) + 4 * double(box[0]) * totals;
   // A lone part is the result itself, and is staged once more to be turned row-major.
-  estimate.scratchBytes += (parts == 1 ? 2 : 1) * totals * machine.vectorBytes();
+  const double totalsBytes = (parts == 1 ? 2 : 1) * totals * machine.vectorBytes();
+  estimate.scratchBytes += totalsBytes;
+  // Clearing the totals fetches them and writes them back, and handing them on fetches them again.
+  estimate.otherCycles +=
+      double(box[0]) * missRate(estimate.scratchBytes, machine.l2) * 3 * totalsBytes / Machine::kFromL3;
   return estimate;
 }
 
