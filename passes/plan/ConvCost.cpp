@@ -23,6 +23,12 @@ int64_t mostRows(const Machine &machine, int64_t outputs, int64_t weights, bool 
                                        : (machine.registers - weights - 1) / outputs);
 }
 
+/// The loads for each input that is broadcast. A product by element gets a vector's worth of channels from
+/// one.
+double loadsPerBroadcast(const Machine &machine) {
+  return machine.target.isX64() ? 1 : 1 / double(machine.width);
+}
+
 double volume(ArrayRef<int64_t> extents) { return double(ir::product(extents)); }
 
 } // namespace
@@ -185,7 +191,9 @@ void ConvCost::estimateDirect(const Extents &positions, int64_t lanes, Estimate 
     }
     // A vector of positions straddles two cache lines, and under a stride takes several loads and shuffles.
     const double perInput =
-        lanes == 1 ? 1 : double(geometry.axes.back().stride) * (geometry.axes.back().isDense() ? 1 : 2);
+        lanes != 1 ? double(geometry.axes.back().stride) * (geometry.axes.back().isDense() ? 1 : 2)
+        : depthwise || geometry.inputs < machine.width ? 1
+                                                       : loadsPerBroadcast(machine);
     const bool streams =
         double(chunkSize) * taps / phases * double(outputs) * machine.vectorBytes() > 0.75 * machine.l1;
     const double step = machine.stepCycles(count * weights, inputs * perInput + weights,
@@ -244,7 +252,8 @@ void ConvCost::estimateWinograd(const Algorithm &algorithm, const Extents &posit
     const int64_t count = evenly(length, mostRows(machine, outputs, outputs, /*broadcastsInputs=*/true));
     const auto accumulators = double(count * outputs);
     const double step =
-        machine.stepCycles(accumulators, double(count + outputs), length > count ? 0 : double(outputs));
+        machine.stepCycles(accumulators, double(count) * loadsPerBroadcast(machine) + double(outputs),
+                           length > count ? 0 : double(outputs));
     const double cycles = phases * algorithm.points * rows *
                           double(ceilDiv(length, count) * ceilDiv(vectors, outputs)) *
                           (taps * double(geometry.inputs) * step + restarts * (kTileOverhead + accumulators));

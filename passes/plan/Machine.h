@@ -12,12 +12,14 @@ using Extents = llvm::SmallVector<int64_t, 8>;
 struct Machine {
   explicit Machine(ir::TargetAttr target)
       : target(target), width(target.getLanes()), registers(target.getRegisters()),
-        fmas(double(target.getFmaRate()) / 2), l1(double(target.getL1())), l2(double(target.getL2())) {}
+        fmas(double(target.getFmaRate()) / 2), l1(double(target.getL1())), l2(double(target.getL2())),
+        isNarrow(!target.isX64() && fmas <= 2) {}
 
   ir::TargetAttr target;
   int64_t width, registers;
   double fmas;
   double l1, l2; // bytes
+  bool isNarrow;
 
   /// What a byte more of weights must save in each call. Winograd's weights are several times the model's.
   double cyclesPerHeldByte = 0;
@@ -34,11 +36,16 @@ struct Machine {
   /// Vector arithmetic of any kind.
   double cyclesFor(double instructions) const { return instructions / (1.25 * fmas); }
 
+  /// With two more for the loop itself. By llvm-mca's model of Neoverse N1, an Arm core with two multipliers
+  /// dispatches three operations a cycle, and a vector load is two of them.
+  double issueCycles(double multiplications, double loads) const {
+    return isNarrow ? (multiplications + 2 * loads + 2) / 3 : (multiplications + loads + 2) / kInstructions;
+  }
+
   /// Whichever runs out first bounds a loop body. The last term prefers, among equals, the tile that loads
   /// least.
   double stepCycles(double multiplications, double loads, double streamedVectors) const {
-    return std::max({multiplications / fmas, loads / kLoads, kLatency,
-                     (multiplications + loads + 2) / kInstructions,
+    return std::max({multiplications / fmas, loads / kLoads, kLatency, issueCycles(multiplications, loads),
                      streamedVectors * vectorBytes() / kFromL2}) +
            0.05 * loads + 0.2 * streamedVectors;
   }
