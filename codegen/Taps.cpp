@@ -25,10 +25,9 @@ public:
 
     const Value input = op.getInput();
     const bool gathers = axis == lanes && (spanned > kMostPermuted || axis == kChannelAxis);
-    if (ir::TapsOp inner = ir::filteredOnDemand(op); inner && !gathers) {
-      read = [filter = std::make_shared<Filter>(stages, inner, window, lanes)](const Point &point) {
-        return filter->at(point);
-      };
+    if (ir::TapsOp before = ir::filteredOnDemand(op); before && !gathers) {
+      inner = std::make_unique<Filter>(stages, before, window, lanes);
+      read = [this](const Point &point) { return inner->at(point); };
     } else if (axis != lanes || (!gathers && stages.isBound(input))) {
       read = stages.reader(input, window, lanes);
     } else {
@@ -36,11 +35,70 @@ public:
     }
   }
 
-  Lanes at(const Point &point) { return point.lanes == axis ? alongLanes(point) : acrossLanes(point); }
+  // A table costs a few loads for each tap, which the outer axes pay once a row and the last for every
+  // vector. Where the last axis's table repeats, one period is unrolled, and its entries become constants.
+  void emit(const Box &box, const Sink &sink) {
+    auto byTable = [&](const Box &part) {
+      forEachVector(emitter, part, sink.lanes, [&](const Point &point) { sink.put(point, at(point)); });
+    };
+    const int64_t last = std::ssize(box) - 1, step = sink.lanes == last ? emitter.width : 1;
+    Filter *filter = onlyAlong(last);
+    const std::optional<ir::TapPeriod> period =
+        filter && last > kChannelAxis && box[last].start.isMultipleOf(step) ? filter->periodFor(step)
+                                                                            : std::nullopt;
+    if (!period)
+      return byTable(box);
+
+    forEachVector(emitter, Box(ArrayRef(box).drop_back()), sink.lanes, [&](const Point &outer) {
+      auto pointAt = [&](const Range &run) {
+        Point point = step > 1 ? Point{outer.at, last, run.size} : outer;
+        point.at.push_back(run.start);
+        return point;
+      };
+      emitter.inRuns(box[last], period->outputs, [&](const Index &number, const Range &run) {
+        auto unrolled = [&] {
+          const Index periods = number - period->first;
+          filter->skipped = {periods * period->outputs, periods * period->inputs};
+          // All the loads come before the first store, so that equal ones are shared.
+          std::vector<std::pair<Point, Lanes>> results;
+          for (int64_t output = 0; output < period->outputs; output += step) {
+            const Point point = pointAt({number * period->outputs + output, step});
+            results.emplace_back(point, at(point));
+          }
+          filter->skipped = {};
+          for (const auto &[point, values] : results)
+            sink.put(point, values);
+        };
+        emitter.when({period->first <= number, number <= period->last, period->outputs <= run.size}, unrolled,
+                     [&] {
+                       emitter.inSteps(
+                           run, step, [&](const Range &part) { sink.put(pointAt(part), at(pointAt(part))); });
+                     });
+      });
+    });
+  }
 
 private:
   /// Where the taps of a vector's lanes lie in up to this many vectors, permuting those beats a gather.
   static constexpr int64_t kMostPermuted = 4;
+  static constexpr int64_t kMostUnrolled = 8;
+
+  Lanes at(const Point &point) { return point.lanes == axis ? alongLanes(point) : acrossLanes(point); }
+
+  /// Of this filter and those that it computes on demand, the one that moves along `wanted`, if only one
+  /// does.
+  Filter *onlyAlong(int64_t wanted) {
+    SmallVector<Filter *> found;
+    for (Filter *filter = this; filter; filter = filter->inner.get())
+      if (filter->axis == wanted)
+        found.push_back(filter);
+    return found.size() == 1 ? found.front() : nullptr;
+  }
+
+  std::optional<ir::TapPeriod> periodFor(int64_t step) const {
+    const bool fits = count <= kMostUnrolled && (step == 1 || spanned <= kMostPermuted);
+    return fits ? ir::TapPeriod::of(op, std::max<int64_t>(step, 2)) : std::nullopt;
+  }
 
   /// Combines `tap(t)`, each times `weight(t)` if there are weights.
   Lanes combine(function_ref<Lanes(const Index &)> tap, function_ref<Lanes(const Index &)> weight) {
@@ -65,7 +123,6 @@ private:
   }
 
   Vectors overLaterTaps(Vectors carried, function_ref<Vectors(const Index &, const Vectors &)> next) {
-    constexpr int64_t kMostUnrolled = 8;
     if (count > kMostUnrolled)
       return emitter.loop(count - 1, carried,
                           [&](const Index &t, const Vectors &before) { return next(t + 1, before); });
@@ -84,9 +141,11 @@ private:
   // Every lane has the same taps, so a tap is one load and its weight one broadcast.
   Lanes acrossLanes(const Point &point) {
     const View weights = op.getWeights() ? tableView(*op.getWeights(), emitter.f32) : View();
-    const Index first = point.at[axis] * count;
+    const Index first = (point.at[axis] - skipped.outputs) * count;
     return combine(
-        [&](const Index &t) { return read(point.movedTo(axis, emitter.lookUp(op.getIndices(), first + t))); },
+        [&](const Index &t) {
+          return read(point.movedTo(axis, emitter.lookUp(op.getIndices(), first + t) + skipped.inputs));
+        },
         [&](const Index &t) { return load(emitter, weights, {{first + t}}); });
   }
 
@@ -106,17 +165,20 @@ private:
     const Type i32 = emitter.builder().getI32Type();
     const View indices = tableView<int32_t>(byTap(op.getIndices()), i32);
     const View weights = op.getWeights() ? tableView<float>(byTap(*op.getWeights()), emitter.f32) : View();
-    const Index first = emitter.lookUp(bounds.lowest, point.at[axis]);
+    const Index row = point.at[axis] - skipped.outputs, first = emitter.lookUp(bounds.lowest, row);
+    const Index end = row.isConstant()
+                          ? bounds.highest[std::min(row.constantPart() + width, op.getSize()) - 1] + 1
+                          : extentOf(op.getInput(), axis);
     Vectors span;
     for (int64_t part = 0; part < spanned && spanned <= kMostPermuted; ++part) {
       // In memory, lanes past the row's end are masked. In scratch they hold rubbish that no tap reads.
       const Index start = first + part * width;
-      Point source{point.movedTo(axis, start).at, axis, width};
+      Point source{point.movedTo(axis, start + skipped.inputs).at, axis, width};
       if (read)
-        source.count = max(min(extentOf(op.getInput(), axis) - start, width), 0);
+        source.count = max(min(end - start, width), 0);
       span.push_back(read ? read(source) : load(emitter, staged, source));
     }
-    auto entry = [&](const Index &t) { return t * pitch() + point.at[axis]; };
+    auto entry = [&](const Index &t) { return t * pitch() + row; };
     auto tap = [&](const Index &t) {
       Value absolute = emitter.create<LLVM::LoadOp>(
           emitter.vectorOf(i32), emitter.address(indices.base, i32, entry(t)), sizeof(int32_t));
@@ -136,14 +198,17 @@ private:
   // The input is one or the other.
   Reader read;
   View staged;
+  std::unique_ptr<Filter> inner;
+  /// Inside an unrolled period: how far it lies past the one whose entries stand for it.
+  struct {
+    Index outputs, inputs;
+  } skipped;
 };
 
 } // namespace
 
 void emitTaps(Stages &stages, ir::TapsOp taps, const Box &box, const Sink &sink) {
-  Filter filter(stages, taps, box, sink.lanes);
-  forEachVector(stages.emitter, box, sink.lanes,
-                [&](const Point &point) { sink.put(point, filter.at(point)); });
+  Filter(stages, taps, box, sink.lanes).emit(box, sink);
 }
 
 } // namespace lamella::codegen

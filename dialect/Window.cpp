@@ -84,6 +84,37 @@ int64_t TapBounds::window(int64_t outputs) const {
   return widest;
 }
 
+std::optional<TapPeriod> TapPeriod::of(TapsOp taps, int64_t granule) {
+  constexpr int64_t kMostGranules = 4;
+  const TapBounds bounds(taps);
+  const int64_t count = taps.tapCount();
+  for (int64_t outputs = granule; outputs <= kMostGranules * granule; outputs += granule) {
+    const int64_t runs = taps.getSize() / outputs, middle = runs / 2;
+    if (runs < 2)
+      break;
+    TapPeriod period{outputs, bounds.lowest[middle * outputs] - bounds.lowest[(middle - 1) * outputs], middle,
+                     middle};
+    auto repeats = [&](int64_t run) {
+      auto agree = [&](auto values, int64_t length, int64_t shift) {
+        return llvm::equal(values.slice(run * length, length), values.slice(middle * length, length),
+                           [&](double own, double model) { return own == model + double(shift); });
+      };
+      const int64_t shift = (run - middle) * period.inputs;
+      return agree(taps.getIndices(), outputs * count, shift) &&
+             agree(ArrayRef(bounds.lowest), outputs, shift) &&
+             agree(ArrayRef(bounds.highest), outputs, shift) &&
+             (!taps.getWeights() || agree(*taps.getWeights(), outputs * count, 0));
+    };
+    while (period.first > 0 && repeats(period.first - 1))
+      --period.first;
+    while (period.last + 1 < runs && repeats(period.last + 1))
+      ++period.last;
+    if (period.last > period.first && 2 * (period.last + 1 - period.first) >= runs)
+      return period;
+  }
+  return std::nullopt;
+}
+
 TapsOp filteredOnDemand(TapsOp taps) {
   constexpr int64_t kMostTaps = 4;
   auto inner = taps.getInput().getDefiningOp<TapsOp>();

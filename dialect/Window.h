@@ -57,6 +57,15 @@ struct TapBounds {
   SmallVector<int32_t> lowest, highest;
 };
 
+/// Where a tap table repeats itself, as a pool's and a whole-numbered resampling's do away from the borders.
+/// Runs `first` to `last` of `outputs` outputs each all read as run `first` does, `inputs` further on each.
+struct TapPeriod {
+  /// One whose runs are whole multiples of `granule`, if most of the table has it.
+  static std::optional<TapPeriod> of(TapsOp taps, int64_t granule);
+
+  int64_t outputs, inputs, first, last;
+};
+
 /// The filter that gives `taps` its input, if it is better computed at each read than staged: where it only
 /// selects, or where no value of it is read twice. Otherwise null.
 TapsOp filteredOnDemand(TapsOp taps);
