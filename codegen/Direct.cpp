@@ -48,7 +48,9 @@ private:
         axis.exists = {-origin[own], extentOf(stage.conv.getInput(), own)};
       }
     }
-    if (stage.schedule.getPrefetch())
+    if (product.depthwise)
+      product.prefetchesRows = stage.schedule.getPrefetch() && axes.size() > 1 && product.axes.back().exists;
+    else if (stage.schedule.getPrefetch())
       product.nextWeights =
           stage.geometry.phases() > 1 ? weight.strides.back() * axes.back().taps : weight.strides[0];
     return product;

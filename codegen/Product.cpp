@@ -45,6 +45,8 @@ public:
         planPrefetches(chunk, tile, tiles);
         if (product.lookahead)
           product.lookahead->fetch(linesPerTile());
+        if (product.prefetchesRows)
+          prefetchNextRow();
 
         Vectors fresh = overTaps(chunk, {}, Vectors(rows.size() * product.outputRegisters, emitter.splat(0)));
         const Vectors total =
@@ -161,6 +163,16 @@ private:
                           : Condition{0};
       return emitter.choose(exists, [&] { return overTaps(chunk, longer, before); }, [&] { return before; });
     });
+  }
+
+  // Each register tile reads its new row in one burst, and the hardware's prefetcher falls behind in between.
+  void prefetchNextRow() {
+    const Product::Axis &down = axes[axes.size() - 2], &along = axes.back();
+    Offsets below(axes.size() + 1);
+    below[axes.size() - 1] = (down.taps.highest() - 1) * down.dilation + down.registers * down.stride;
+    const Index first = product.input.offsetOf(inputPoint(0, SmallVector<Index>(axes.size()), below).at);
+    for (int64_t pixel = 0; pixel < along.registers * along.stride; ++pixel)
+      prefetch(emitter, product.input, first + product.input.strides.back() * pixel, /*intoL1=*/true);
   }
 
   // A blocked input is as many streams as it has blocks, which is more than the hardware follows.

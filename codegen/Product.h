@@ -47,6 +47,8 @@ struct Product {
 
   /// How far past these weights the ones that are needed next lie, if they are to be prefetched.
   std::optional<Index> nextWeights;
+  /// For a depthwise product that reads from memory: whether it prefetches the row that it will need next.
+  bool prefetchesRows = false;
 
   /// Where the sums are left, as `[output, axes...]`, with room for whole register tiles.
   std::optional<View> sums;

@@ -298,7 +298,9 @@ ConvCost::Estimate ConvCost::estimate(const Algorithm &algorithm, const Extents 
 ir::ScheduleAttr ConvCost::schedule(const Algorithm &algorithm, const Extents &box, int64_t lanes) const {
   const Estimate chosen = estimate(algorithm, box, lanes);
   MLIRContext *context = conv->getContext();
-  const bool prefetch = lanes == 1 && !geometry.isDepthwise() && chosen.weightBytes > 2 * machine.l1;
+  const bool prefetch =
+      lanes == 1 && (geometry.isDepthwise() ? volume(inputShape) * sizeof(float) > Machine::kL3 / 2
+                                            : chosen.weightBytes > 2 * machine.l1);
   return ir::ScheduleAttr::get(context, DenseI64ArrayAttr::get(context, chosen.registers),
                                chunk(algorithm, lanes), unrolledAxis(algorithm, lanes),
                                DenseI64ArrayAttr::get(context, algorithm.winograd), prefetch);
