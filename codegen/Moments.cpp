@@ -10,30 +10,47 @@ namespace {
 
 enum Part : int64_t { kCount, kMean, kSquares, kParts };
 
-int64_t spatialTiles(ir::KernelOp kernel) {
-  return ir::product(ArrayRef(ir::tileGrid(kernel)).drop_front(2));
-}
+int64_t cellCount(ir::KernelOp kernel) { return ir::product(ir::cellGrid(kernel)); }
 
-/// The partial sums are `[part][sample][channel][tile]`, so that a group's are one run.
+/// The partial sums are `[part][sample][channel][cell]`, so that a group's are one run.
 View partialsView(Emitter &emitter, Value partials, ArrayRef<int64_t> shape) {
   View view = View::of(partials, RankedTensorType::get(shape, emitter.f32));
   view.hasSlack = true;
   return view;
 }
 
-} // namespace
-
-void emitTileMoments(Emitter &emitter, ir::KernelOp kernel, const Reader &read, const Box &box,
-                     const Index &tile, Value partials) {
+void measureCell(Emitter &emitter, ir::KernelOp kernel, const Reader &read, const Box &box, const Index &cell,
+                 Value partials) {
   const ArrayRef<int64_t> shape = ir::shapeOf(kernel.root());
-  const View view = partialsView(emitter, partials, {kParts, shape[0], shape[1], spatialTiles(kernel)});
+  const View view = partialsView(emitter, partials, {kParts, shape[0], shape[1], cellCount(kernel)});
   const SmallVector<int64_t> spatial = llvm::to_vector(llvm::seq<int64_t>(2, std::ssize(shape)));
   forEachFold(emitter, box, spatial, *kernel.getLanes(), [&](const Point &point, Fold &fold) {
     const Fold::Moments moments = fold.moments(read);
     const int64_t lanes = point.lanes <= kChannelAxis ? point.lanes + 1 : kNoAxis;
     for (auto [part, values] :
          {std::pair{kCount, fold.count()}, {kMean, moments.mean}, {kSquares, moments.squares}})
-      store(emitter, view, {{part, point.at[0], point.at[1], tile}, lanes, point.count}, values);
+      store(emitter, view, {{part, point.at[0], point.at[1], cell}, lanes, point.count}, values);
+  });
+}
+
+} // namespace
+
+void emitTileMoments(Emitter &emitter, ir::KernelOp kernel, const Reader &read, const Box &box,
+                     Value partials) {
+  const ArrayRef<int64_t> cell = ir::cellOf(kernel);
+  SmallVector<Index> counts;
+  for (auto [range, size] : llvm::zip_equal(ArrayRef(box).drop_front(2), cell))
+    counts.push_back(ceilDiv(range.size, size));
+  emitter.loops(counts, [&](ArrayRef<Index> position) {
+    Box part{box[0], box[1]};
+    Index number = 0;
+    for (auto [range, size, i, cells] :
+         llvm::zip_equal(ArrayRef(box).drop_front(2), cell, position, ir::cellGrid(kernel))) {
+      part.push_back(
+          {range.start + i * size, range.size.isMultipleOf(size) ? size : min(range.size - i * size, size)});
+      number = number * cells + floorDiv(range.start, size) + i;
+    }
+    measureCell(emitter, kernel, read, part, number, partials);
   });
 }
 
@@ -42,7 +59,7 @@ void emitTileMoments(Emitter &emitter, ir::KernelOp kernel, const Reader &read, 
 void emitMergedMoments(Emitter &emitter, ir::KernelOp kernel, const Index &group, Value partials,
                        const View &mean, const View &variance) {
   const ArrayRef<int64_t> shape = ir::shapeOf(kernel.root());
-  const int64_t groups = kernel.moments().getGroups(), length = shape[1] / groups * spatialTiles(kernel);
+  const int64_t groups = kernel.moments().getGroups(), length = shape[1] / groups * cellCount(kernel);
   const View view = partialsView(emitter, partials, {kParts, shape[0] * groups, length});
   auto read = [&](Part part, const Point &point) { return load(emitter, view, point.movedTo(0, part)); };
 

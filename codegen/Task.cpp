@@ -80,14 +80,14 @@ public:
       stages.bind(argument, buffers[argument.getArgNumber()]);
     const Value root = kernel.root();
     const int64_t lanes = *kernel.getLanes();
-    const auto [box, spatialTile] = locate(task);
+    const Box box = locate(task);
 
     Reader read;
     if (kernel.stored()) {
       const View &result = buffers[kernel.getNumOperands()];
       if (const int64_t tasks = stepsOf(kernel).front();
           tasks > 2 && ir::looksAhead(kernel, emitter.target)) {
-        const Box next = locate(min(task + 1, tasks - 1)).first;
+        const Box next = locate(min(task + 1, tasks - 1));
         stages.lookAhead(root, next);
         stages.lookahead.add(result, next);
       }
@@ -99,7 +99,7 @@ public:
       read = stages.reader(root, box, lanes);
     }
     if (kernel.moments())
-      emitTileMoments(emitter, kernel, read, box, spatialTile, partials);
+      emitTileMoments(emitter, kernel, read, box, partials);
   }
 
   void emitMerge(const Index &task) {
@@ -138,8 +138,7 @@ private:
     return view;
   }
 
-  /// A task's box, and its number among the tiles of the spatial axes.
-  std::pair<Box, Index> locate(Index task) {
+  Box locate(Index task) {
     const ir::Shape grid = ir::tileGrid(kernel);
     SmallVector<int64_t> order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(grid)));
     // Tasks that follow each other then share a conv's weights.
@@ -147,17 +146,13 @@ private:
       std::swap(order[0], order[1]);
 
     Box box(grid.size());
-    Index spatialTile = 0;
-    int64_t spatialTiles = 1;
     for (int64_t axis : llvm::reverse(order)) {
       const Index position = emitter.bounded(emitter.valueOf(task % grid[axis]), 0, double(grid[axis] - 1));
       const int64_t tile = (*kernel.getTile())[axis];
       box[axis] = {position * tile, min(extentOf(kernel.root(), axis) - position * tile, tile)};
       task = floorDiv(task, grid[axis]);
-      if (axis > kChannelAxis)
-        spatialTile = spatialTile + position * std::exchange(spatialTiles, spatialTiles * grid[axis]);
     }
-    return {box, spatialTile};
+    return box;
   }
 
   /// The lanes past the last channel are zero in a caller's blocked array.

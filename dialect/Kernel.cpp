@@ -71,12 +71,24 @@ Shape tileGrid(KernelOp kernel) {
   return grid;
 }
 
-// A count, a mean and a centred sum of squares, for each channel of each sample in each spatial tile.
+ArrayRef<int64_t> cellOf(KernelOp kernel) {
+  auto cell = kernel.moments()->getAttrOfType<DenseI64ArrayAttr>(kCellAttr);
+  return cell ? cell.asArrayRef() : kernel.getTile()->drop_front(2);
+}
+
+Shape cellGrid(KernelOp kernel) {
+  Shape grid;
+  for (auto [extent, cell] : llvm::zip_equal(shapeOf(kernel.root()).drop_front(2), cellOf(kernel)))
+    grid.push_back(ceilDiv(extent, cell));
+  return grid;
+}
+
+// A count, a mean and a centred sum of squares, for each channel of each sample in each cell.
 int64_t partialSumBytes(KernelOp kernel) {
   if (!kernel.moments())
     return 0;
   ArrayRef<int64_t> shape = shapeOf(kernel.root());
-  return 3 * shape[0] * shape[1] * product(ArrayRef(tileGrid(kernel)).drop_front(2)) * int64_t(sizeof(float));
+  return 3 * shape[0] * shape[1] * product(cellGrid(kernel)) * int64_t(sizeof(float));
 }
 
 int64_t contiguousAxis(Type tensor) {
@@ -185,6 +197,15 @@ LogicalResult verifyPlan(KernelOp kernel) {
   if (!kernel.getLanes() || llvm::any_of(llvm::zip(*kernel.getTile(), shape),
                                          [](auto pair) { return std::get<0>(pair) > std::get<1>(pair); }))
     return kernel.emitOpError("expected lanes, and a tile no larger than its result");
+  auto isWhole = [](auto axis) {
+    auto [cell, tile, extent] = axis;
+    return cell >= 1 && (tile % cell == 0 || tile == extent);
+  };
+  if (kernel.moments() &&
+      (cellOf(kernel).size() + 2 != shape.size() ||
+       !llvm::all_of(llvm::zip(cellOf(kernel), kernel.getTile()->drop_front(2), shape.drop_front(2)),
+                     isWhole)))
+    return kernel.emitOpError("expected its tile to hold whole cells of its moments");
   for (ReorderOp reorder : kernel.getBody()->getOps<ReorderOp>())
     if (reorder.getLanes() && *kernel.getLanes() < 0)
       return reorder.emitOpError("expected a kernel with an axis in its lanes");

@@ -29,7 +29,14 @@ std::string structuralKey(KernelOp kernel);
 /// The number of tiles along each axis of a planned kernel.
 Shape tileGrid(KernelOp kernel);
 
-/// The bytes of the sums that each tile leaves for a planned kernel's moments.
+/// On a kernel's moments: the spatial extents of the cells that they are first taken over. Tiles hold whole
+/// cells, so the result does not depend on the tile.
+constexpr llvm::StringLiteral kCellAttr = "lamella.cell";
+ArrayRef<int64_t> cellOf(KernelOp kernel);
+/// The number of cells along each spatial axis.
+Shape cellGrid(KernelOp kernel);
+
+/// The bytes of the sums that each cell leaves for a planned kernel's moments.
 int64_t partialSumBytes(KernelOp kernel);
 
 /// The axis along which neighbours in a tensor's layout are neighbours in memory, or -1 for a single value.

@@ -365,6 +365,8 @@ SmallVector<int64_t> KernelCost::laneChoices() const {
 }
 
 int64_t KernelCost::granule(const Choice &choice, int64_t axis) const {
+  if (axis >= 2 && !choice.cell.empty())
+    return choice.cell[axis - 2];
   int64_t multiple = axis == choice.lanes ? machine.width : 1;
   // The store's vectors may lie along another axis, and must not straddle two tasks either.
   if (layouts.back() && ir::contiguousAxis(kernel->getResult(0).getType()) == axis)
@@ -393,10 +395,10 @@ int64_t KernelCost::granule(const Choice &choice, int64_t axis) const {
 bool KernelCost::tileAffectsBits(const Choice &choice, int64_t axis) const {
   if (axis < 2)
     return false;
-  return ir::KernelOp(kernel).moments() || llvm::any_of(stages, [&](const Stage *stage) {
-           return isa<ir::ConvOp>(stage->op) && choice.algorithms[stage->conv] != 0 &&
-                  llvm::none_of(root->stages, [&](const Stage &last) { return &last == stage; });
-         });
+  return llvm::any_of(stages, [&](const Stage *stage) {
+    return isa<ir::ConvOp>(stage->op) && choice.algorithms[stage->conv] != 0 &&
+           llvm::none_of(root->stages, [&](const Stage &last) { return &last == stage; });
+  });
 }
 
 double KernelCost::reorderCycles(const Choice &choice, size_t index, ir::LayoutAttr layout) const {

@@ -15,6 +15,8 @@ struct Choice {
   /// For each conv, a position in its `ConvCost::algorithms`.
   llvm::SmallVector<size_t, 4> algorithms;
   double cycles = INFINITY;
+  /// Once they are fixed, the spatial extents of the cells of the kernel's moments.
+  Extents cell;
 };
 
 /// For each operand of a kernel and then its result, the layout, or null while that is still open.

@@ -149,6 +149,28 @@ std::optional<Choice> bestFor(const KernelCost &model, int64_t lanes) {
   return choice;
 }
 
+/// The tile itself, or where that leaves too few tasks for many threads, a part of it that is still large
+/// beside the cost of a fold.
+Extents cellFor(const KernelCost &model, const Choice &choice) {
+  constexpr int64_t kEnoughCells = 256, kFewestPositions = 96;
+  Extents cell(ArrayRef(choice.tile).drop_front(2));
+  int64_t cells = model.shape[0];
+  for (auto [extent, size] : llvm::zip_equal(ArrayRef(model.shape).drop_front(2), cell))
+    cells *= ceilDiv(extent, size);
+  for (auto [index, size] : llvm::enumerate(cell)) {
+    const int64_t granule = model.granule(choice, int64_t(index) + 2);
+    for (int64_t parts = 2; parts <= size / granule && cells < kEnoughCells;) {
+      if (size % (parts * granule) != 0 || ir::product(cell) / parts < kFewestPositions) {
+        ++parts;
+        continue;
+      }
+      size /= parts;
+      cells *= parts;
+    }
+  }
+  return cell;
+}
+
 } // namespace
 
 KnownLayouts Search::knownLayouts(ir::KernelOp kernel) const {
@@ -182,6 +204,8 @@ ArrayRef<Choice> Search::choices(ir::KernelOp kernel) {
 }
 
 Choice Search::forThreads(const KernelCost &model, Choice choice, int64_t threads) const {
+  if (ir::KernelOp(model.kernel).moments())
+    choice.cell = cellFor(model, choice);
   return threads == kNominalThreads
              ? choice
              : Descent(model, threads, /*keepBits=*/true).improveTile(std::move(choice));
