@@ -8,13 +8,26 @@
 
 namespace lamella::codegen {
 
+/// Worker `w` has `bytes` of the workspace to itself, from `offset + w·stride` on.
+struct Scratch {
+  int64_t bytes = 0, offset = 0, stride = 0;
+};
+
 /// One function of a module, as an `abi::Entry`.
 struct Function {
   std::string symbol;
   /// What the table of constants must hold: results of `lamella.constant` and `lamella.prepared`.
   /// `@prepare` reads its constants where they are, so they need no slack after them.
   llvm::SmallVector<mlir::Value> constants;
-  int64_t sharedBytes = 0, scratchBytes = 0, widestStep = 1;
+  /// For each constant, the last step that reads it.
+  llvm::SmallVector<int64_t> lastReads;
+  /// For each kernel.
+  std::vector<Scratch> scratch;
+  /// The part of the workspace that tensors take, and the most scratch that any step gives a worker.
+  int64_t sharedBytes = 0, scratchBytes = 0;
+  int64_t widestStep = 1;
+
+  int64_t workspaceBytes(int64_t workers) const;
 };
 
 /// A function in the `scf`, `vector` and `llvm` dialects, in parts that compile independently.
@@ -31,8 +44,8 @@ struct Loops {
 void loadDialects(mlir::MLIRContext &context);
 
 /// Every kernel in `function` must be planned, packed and placed. Equal kernels share their code.
-/// Every symbol starts with `prefix`.
-Loops generateLoops(mlir::func::FuncOp function, llvm::StringRef prefix = "lamella");
+/// Every symbol starts with `prefix`. Any number of workers may run it, but `workers` waste least workspace.
+Loops generateLoops(mlir::func::FuncOp function, int64_t workers, llvm::StringRef prefix = "lamella");
 
 using Objects = std::vector<std::unique_ptr<llvm::MemoryBuffer>>;
 

@@ -2,6 +2,7 @@
 #include "codegen/Codegen.h"
 #include "codegen/Emitter.h"
 #include "codegen/Task.h"
+#include "runtime/Abi.h"
 
 #include <llvm/Support/Threading.h>
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
@@ -11,6 +12,8 @@ namespace lamella::codegen {
 using namespace mlir;
 
 namespace {
+
+constexpr int64_t kPage = 4096;
 
 class EntryEmitter {
 public:
@@ -23,13 +26,10 @@ public:
                          Place{Home::Caller, source.getNumArguments() + int64_t(index)});
   }
 
-  Loops emit() {
+  Loops emit(int64_t workers) {
     for (ir::KernelOp kernel : source.getOps<ir::KernelOp>())
       addKernel(kernel);
-    for (const Step &step : steps) {
-      table[step.table + kScratchOffset] = loops.function.sharedBytes;
-      table[step.table + kScratchStride] = loops.function.scratchBytes;
-    }
+    placeScratch(workers);
     emitEntry();
     return std::move(loops);
   }
@@ -44,23 +44,54 @@ private:
     int64_t tasks, table;
   };
 
+  struct Code {
+    std::string symbol;
+    int64_t scratchBytes = 0;
+  };
+  /// For one kernel: where its table starts, and where the tensors that are live during it end.
+  struct Turn {
+    int64_t table, top = 0;
+  };
+
   Place placeOf(Value tensor) {
     tensor = ir::storageOf(tensor);
     if (auto found = places.find(tensor); found != places.end())
       return found->second;
     if (auto kernel = tensor.getDefiningOp<ir::KernelOp>()) {
       const int64_t offset = (*kernel.getOffsets())[cast<OpResult>(tensor).getResultNumber()];
-      occupy(offset, ir::storedBytes(tensor.getType()));
+      size_t &since = occupiedUntil.try_emplace(tensor, turns.size() - 1).first->second;
+      occupy(offset, ir::storedBytes(tensor.getType()), std::exchange(since, turns.size()));
       return {Home::Workspace, offset};
     }
     loops.function.constants.push_back(tensor);
+    loops.function.lastReads.emplace_back();
     return places[tensor] = {source.getName() == ir::kPrepareName ? Home::Blob : Home::Constant,
                              std::ssize(loops.function.constants) - 1};
   }
 
-  void occupy(int64_t offset, int64_t bytes) {
-    constexpr int64_t kPage = 4096;
-    loops.function.sharedBytes = std::max(loops.function.sharedBytes, ir::roundUp(offset + bytes, kPage));
+  /// From kernel number `first` to the latest.
+  void occupy(int64_t offset, int64_t bytes, size_t first) {
+    const int64_t top = ir::roundUp(offset + bytes, kPage);
+    loops.function.sharedBytes = std::max(loops.function.sharedBytes, top);
+    for (Turn &turn : MutableArrayRef(turns).drop_front(first))
+      turn.top = std::max(turn.top, top);
+  }
+
+  // Scratch that stays in one place stays in its worker's cache, so kernels share the slots above the
+  // tensors. Deep layers have small tensors and large scratch, which then reaches down into the free part.
+  void placeScratch(int64_t workers) {
+    Function &function = loops.function;
+    int64_t end = function.sharedBytes;
+    for (auto [turn, scratch] : llvm::zip_equal(turns, function.scratch))
+      end = std::max(end, turn.top + workers * scratch.bytes);
+    const int64_t slot = ir::roundUp(ir::ceilDiv(end - function.sharedBytes, workers), abi::kAlignment);
+    for (auto [turn, scratch] : llvm::zip_equal(turns, function.scratch)) {
+      scratch.stride = std::max(scratch.bytes, slot);
+      scratch.offset = function.sharedBytes - workers * (scratch.stride - slot);
+      table[turn.table + kScratchOffset] = scratch.offset;
+      table[turn.table + kScratchStride] = scratch.stride;
+      function.scratchBytes = std::max(function.scratchBytes, scratch.stride);
+    }
   }
 
   ModuleOp newPart() {
@@ -77,6 +108,8 @@ private:
 
   void addKernel(ir::KernelOp kernel) {
     const int64_t start = std::ssize(table);
+    const SmallVector<int64_t, 2> taskCounts = stepsOf(kernel);
+    turns.push_back({start});
     table.resize(start + kFirstBuffer);
     SmallVector<Home> homes;
     std::string key = ir::structuralKey(kernel);
@@ -85,17 +118,21 @@ private:
       homes.push_back(place.home);
       table.push_back(place.which);
       key += char(place.home);
+      if (place.home == Home::Blob || place.home == Home::Constant)
+        loops.function.lastReads[place.which] = std::ssize(steps) + std::ssize(taskCounts) - 1;
     }
     table.push_back(kernel.getOffsets()->back());
-    occupy(table.back(), ir::partialSumBytes(kernel));
+    occupy(table.back(), ir::partialSumBytes(kernel), turns.size() - 1);
 
-    for (auto [step, tasks] : llvm::enumerate(stepsOf(kernel))) {
+    Scratch &scratch = loops.function.scratch.emplace_back();
+    for (auto [step, tasks] : llvm::enumerate(taskCounts)) {
       auto [entry, isNew] =
           symbols.try_emplace(key + char(step), loops.function.symbol + std::to_string(symbols.size()));
+      Code &code = entry->second;
       if (isNew)
-        loops.function.scratchBytes =
-            std::max(loops.function.scratchBytes, emitStep(nextPart(), entry->second, kernel, step, homes));
-      steps.push_back({entry->second, tasks, start});
+        code.scratchBytes = emitStep(nextPart(), code.symbol, kernel, step, homes);
+      scratch.bytes = std::max(scratch.bytes, code.scratchBytes);
+      steps.push_back({code.symbol, tasks, start});
       loops.function.widestStep = std::max(loops.function.widestStep, tasks);
     }
   }
@@ -107,8 +144,8 @@ private:
     auto taking = [&](ArrayRef<Type> types) {
       return LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(builder.getContext()), types);
     };
-    for (const auto &[key, symbol] : symbols)
-      LLVM::LLVMFuncOp::create(builder, module.getLoc(), symbol, taking({pointer, i64, i64, i64}));
+    for (const auto &[key, code] : symbols)
+      LLVM::LLVMFuncOp::create(builder, module.getLoc(), code.symbol, taking({pointer, i64, i64, i64}));
     Block *body = LLVM::LLVMFuncOp::create(builder, module.getLoc(), loops.function.symbol,
                                            taking(SmallVector<Type>(5, pointer)))
                       .addEntryBlock(builder);
@@ -135,13 +172,24 @@ private:
   OpBuilder builder;
   Loops loops;
   DenseMap<Value, Place> places;
-  std::map<std::string, std::string> symbols; // by what the step does
+  DenseMap<Value, size_t> occupiedUntil;
+  std::map<std::string, Code> symbols; // by what the step does
+  std::vector<Turn> turns;
   std::vector<Step> steps;
   std::vector<int64_t> table;
 };
 
 } // namespace
 
-Loops generateLoops(func::FuncOp function, StringRef prefix) { return EntryEmitter(function, prefix).emit(); }
+int64_t Function::workspaceBytes(int64_t workers) const {
+  int64_t bytes = sharedBytes;
+  for (const Scratch &slots : scratch)
+    bytes = std::max(bytes, slots.offset + workers * slots.stride);
+  return bytes;
+}
+
+Loops generateLoops(func::FuncOp function, int64_t workers, StringRef prefix) {
+  return EntryEmitter(function, prefix).emit(workers);
+}
 
 } // namespace lamella::codegen

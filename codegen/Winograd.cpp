@@ -72,6 +72,10 @@ private:
         counts.push_back(ofInputs ? (range.size - 1) * axis.stride + (axis.taps - 1) * axis.dilation + 1
                                   : range.size);
     }
+    // A count is never negative, but its lower bound may be, and two such would multiply into a vast
+    // capacity.
+    for (Index &count : counts)
+      count = max(count, 0);
     return counts;
   }
 

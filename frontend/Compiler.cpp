@@ -46,12 +46,15 @@ public:
     return success();
   }
 
-  FailureOr<Program> programFor(const codegen::Function &function) {
+  FailureOr<Program> programFor(const codegen::Function &function, int threads) {
     auto address = jit->lookup(function.symbol);
     if (!address)
       return report(address.takeError());
-    return Program{address->toPtr<abi::Entry>(), {},   function.sharedBytes, function.scratchBytes,
-                   function.widestStep,          {jit}};
+    // The number of workers is known here, so the workspace has one exact size.
+    return Program{.entry = address->toPtr<abi::Entry>(),
+                   .sharedBytes = function.workspaceBytes(threads),
+                   .widestStep = function.widestStep,
+                   .owners = {jit}};
   }
 
 private:
@@ -88,7 +91,7 @@ std::vector<std::byte *> allocateAll(ValueRange tensors, Program &owner) {
 
 /// Runs `@prepare` once, straight from the module's blobs into `results`.
 void prepareConstants(Program prepare, const codegen::Function &function, std::span<void *const> results,
-                      int threads) {
+                      int threads, Weights weights) {
   for (mlir::Value tensor : function.constants) {
     auto constant = tensor.getDefiningOp<ir::ConstantOp>();
     if (std::ssize(ir::rawData(constant)) == ir::storedBytes(tensor.getType())) {
@@ -99,28 +102,30 @@ void prepareConstants(Program prepare, const codegen::Function &function, std::s
     materialise(constant, expanded);
     prepare.constants.push_back(expanded);
   }
-  Executable(std::move(prepare), threads).run(results);
+  const Executable executable(std::move(prepare), threads);
+  if (weights == Weights::keep)
+    return executable.run(results);
+  WeightRelease release(function);
+  executable.runInSteps(results, [&](double) { release.afterStep(); });
 }
 
 // `@main` and `@prepare` are compiled together, so that their parts share the cores.
-FailureOr<Program> load(const Planned &planned, int threads, bool withCode) {
+FailureOr<Program> load(const Planned &planned, int threads, bool withCode, Weights weights) {
   ModuleOp module = planned.module;
   auto prepareOp = module.lookupSymbol<func::FuncOp>(ir::kPrepareName);
   const codegen::Loops &main = planned.main;
-  const codegen::Loops prepare = prepareOp ? codegen::generateLoops(prepareOp) : codegen::Loops();
+  const codegen::Loops prepare = prepareOp ? codegen::generateLoops(prepareOp, threads) : codegen::Loops();
   SmallVector<ModuleOp> parts = withCode ? main.modules() : SmallVector<ModuleOp>();
   parts.append(prepare.modules());
 
   Jit jit(module);
   if (failed(jit.load(parts)))
     return failure();
-  FailureOr<Program> program = withCode ? jit.programFor(main.function) : Program();
+  FailureOr<Program> program = withCode ? jit.programFor(main.function, threads) : Program();
   if (failed(program))
     return failure();
 
-  constexpr int64_t kLargeModelBytes = 64 << 20;
-  if (planned.summary.constantBytes + planned.summary.sharedBytes > kLargeModelBytes)
-    releaseCompilerMemory();
+  releaseCompilerMemory(planned.summary);
 
   std::vector<void *> prepared(prepareOp ? prepareOp.getNumResults() : 0);
   const std::vector<std::byte *> places = allocateAll(main.function.constants, *program);
@@ -132,10 +137,10 @@ FailureOr<Program> load(const Planned &planned, int threads, bool withCode) {
       prepared[tensor.getDefiningOp<ir::PreparedOp>().getIndex()] = place;
   }
   if (prepareOp) {
-    FailureOr<Program> once = jit.programFor(prepare.function);
+    FailureOr<Program> once = jit.programFor(prepare.function, threads);
     if (failed(once))
       return failure();
-    prepareConstants(std::move(*once), prepare.function, prepared, threads);
+    prepareConstants(std::move(*once), prepare.function, prepared, threads, weights);
   }
   return program;
 }
@@ -153,17 +158,17 @@ FailureOr<Planned> planModule(ModuleOp module, const CompilerOptions &options) {
   if (failed(manager.run(module)))
     return failure();
   auto main = module.lookupSymbol<func::FuncOp>(ir::kMainName);
-  codegen::Loops loops = codegen::generateLoops(main, options.symbolPrefix);
-  PlanSummary summary = summarise(main, loops.function);
+  codegen::Loops loops = codegen::generateLoops(main, options.threads, options.symbolPrefix);
+  PlanSummary summary = summarise(main, loops.function, options.threads);
   return Planned{module, std::move(summary), std::move(loops)};
 }
 
-FailureOr<Program> loadModule(const Planned &planned, int threads) {
-  return load(planned, threads, /*withCode=*/true);
+FailureOr<Program> loadModule(const Planned &planned, int threads, Weights weights) {
+  return load(planned, threads, /*withCode=*/true, weights);
 }
 
 FailureOr<Program> loadConstants(const Planned &planned, int threads) {
-  return load(planned, threads, /*withCode=*/false);
+  return load(planned, threads, /*withCode=*/false, Weights::keep);
 }
 
 } // namespace lamella

@@ -32,9 +32,12 @@ struct Planned {
 /// Runs the pipeline on `module`, in place. Failures here and below are reported as MLIR diagnostics.
 mlir::FailureOr<Planned> planModule(mlir::ModuleOp module, const CompilerOptions &options);
 
+/// Whether the module's weights outlive their packing. Nothing can be compiled from freed ones again.
+enum class Weights : uint8_t { keep, free };
+
 /// Compiles the loops, loads them into this process and prepares the constants.
 /// The program does not refer to the module or its context.
-mlir::FailureOr<Program> loadModule(const Planned &planned, int threads);
+mlir::FailureOr<Program> loadModule(const Planned &planned, int threads, Weights weights = Weights::keep);
 
 /// Prepares the constants alone, for code that is to run elsewhere. The program has no entry.
 mlir::FailureOr<Program> loadConstants(const Planned &planned, int threads);

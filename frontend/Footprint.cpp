@@ -29,9 +29,38 @@ int dropReadOnlyPages(dl_phdr_info *library, size_t, void *) {
 
 } // namespace
 
-void releaseCompilerMemory() {
+void releaseCompilerMemory(const PlanSummary &plan) {
+  constexpr int64_t kLargeModelBytes = 64 << 20;
+  if (plan.constantBytes + plan.workspaceBytes <= kLargeModelBytes)
+    return;
   malloc_trim(0);
   dl_iterate_phdr(dropReadOnlyPages, nullptr);
+}
+
+WeightRelease::WeightRelease(const codegen::Function &prepare) {
+  // Several constants may name one blob.
+  llvm::DenseMap<Blob *, int64_t> lastReads;
+  for (auto [tensor, read] : llvm::zip_equal(prepare.constants, prepare.lastReads)) {
+    const mlir::ElementsAttr value = tensor.getDefiningOp<ir::ConstantOp>().getValue();
+    if (auto resource = dyn_cast<mlir::DenseResourceElementsAttr>(value)) {
+      int64_t &last = lastReads[resource.getRawHandle().getResource()];
+      last = std::max(last, read);
+    }
+  }
+  for (auto [blob, last] : lastReads)
+    lastReadBy[last].push_back(blob);
+}
+
+void WeightRelease::afterStep() {
+  constexpr size_t kWorthTrimming = 8 << 20;
+  for (Blob *blob : lastReadBy.lookup(step++)) {
+    untrimmed += blob->getBlob()->getData().size();
+    blob->setBlob({});
+  }
+  if (untrimmed >= kWorthTrimming) {
+    malloc_trim(0);
+    untrimmed = 0;
+  }
 }
 
 } // namespace lamella

@@ -2,6 +2,7 @@
 
 #include "dialect/Limits.h"
 #include "frontend/Compiler.h"
+#include "frontend/Footprint.h"
 #include "frontend/GraphState.h"
 #include "runtime/ModelState.h"
 
@@ -101,11 +102,24 @@ void Graph::output(const std::string &name, const Value &value, const OutputOpti
 std::vector<Port> Graph::inputs() const { return state->inputs(); }
 std::vector<Port> Graph::outputs() const { return state->outputs(); }
 
-Model Graph::compile(const CompileOptions &options) const {
+Model Graph::compile(const CompileOptions &options) const & {
+  return compile(options, /*freeWeights=*/false);
+}
+
+Model Graph::compile(const CompileOptions &options) && {
+  std::optional<Graph> taken = std::exchange(*this, Graph());
+  Model model = taken->compile(options, /*freeWeights=*/taken->state.use_count() == 1);
+  taken.reset();
+  releaseCompilerMemory(model.plan());
+  return model;
+}
+
+Model Graph::compile(const CompileOptions &options, bool freeWeights) const {
   CompilerOptions settings = resolved(options);
   mlir::OwningOpRef<mlir::ModuleOp> module = state->finished();
   Planned planned = state->errors.orThrow(planModule(*module, settings));
-  Program program = state->errors.orThrow(loadModule(planned, settings.threads));
+  Program program = state->errors.orThrow(
+      loadModule(planned, settings.threads, freeWeights ? Weights::free : Weights::keep));
   return Model(std::make_shared<Model::State>(inputs(), outputs(), std::move(planned.summary),
                                               std::move(program), settings.threads));
 }

@@ -97,11 +97,13 @@ KernelSummary summarise(ir::KernelOp kernel, const DenseMap<Operation *, int64_t
 
 } // namespace
 
-PlanSummary summarise(func::FuncOp function, const codegen::Function &code) {
+PlanSummary summarise(func::FuncOp function, const codegen::Function &code, int64_t threads) {
   PlanSummary plan{.cpu = ir::TargetAttr::of(function).getCpu().str(),
                    .sharedBytes = code.sharedBytes,
                    .scratchBytes = code.scratchBytes,
-                   .liveBytes = passes::liveBytes(function)};
+                   .workspaceBytes = code.workspaceBytes(threads)};
+  for (auto [tensors, scratch] : llvm::zip_equal(passes::liveBytes(function), code.scratch))
+    plan.liveBytes = std::max(plan.liveBytes, tensors + threads * scratch.bytes);
   for (Value constant : code.constants)
     plan.constantBytes += ir::storedBytes(constant.getType());
   DenseMap<Operation *, int64_t> numbers;

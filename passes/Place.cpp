@@ -3,6 +3,8 @@
 
 #include "passes/Passes.h"
 
+#include <numeric>
+
 namespace lamella::passes {
 
 #define GEN_PASS_DEF_PLACE
@@ -50,12 +52,17 @@ std::vector<Buffer> listBuffers(func::FuncOp function) {
   return buffers;
 }
 
-void assignOffsets(std::vector<Buffer> &buffers) {
+/// Returns where they end.
+int64_t assignOffsets(MutableArrayRef<Buffer> buffers, int64_t floor) {
   llvm::sort(buffers, [](const Buffer &a, const Buffer &b) {
-    return std::tie(b.bytes, a.first, a.slot) < std::tie(a.bytes, b.first, b.slot);
+    // Among equals the long-lived go lowest, which leaves the free room in one piece, at the top.
+    return std::tuple(b.bytes, b.last - b.first, a.first, a.slot) <
+           std::tuple(a.bytes, a.last - a.first, b.first, b.slot);
   });
   std::vector<std::vector<const Buffer *>> liveAt;
+  int64_t end = floor;
   for (Buffer &buffer : buffers) {
+    buffer.offset = floor;
     liveAt.resize(std::max<size_t>(liveAt.size(), buffer.last + 1));
     std::vector<const Buffer *> rivals = liveAt[buffer.first];
     for (int64_t time = buffer.first + 1; time <= buffer.last; ++time)
@@ -67,7 +74,23 @@ void assignOffsets(std::vector<Buffer> &buffers) {
         buffer.offset = std::max(buffer.offset, rival->offset + rival->bytes);
     for (int64_t time = buffer.first; time <= buffer.last; ++time)
       liveAt[time].push_back(&buffer);
+    end = std::max(end, buffer.offset + buffer.bytes);
   }
+  return end;
+}
+
+// A norm's statistics may live long. Placed last, they would lie at the very top, and cut off the room that
+// scratch could use. So the smallest buffers get a floor of their own.
+void assignOffsets(MutableArrayRef<Buffer> buffers) {
+  constexpr int64_t kSmallestShare = 256;
+  int64_t largest = 0;
+  for (const Buffer &buffer : buffers)
+    largest = std::max(largest, buffer.bytes);
+  const size_t small =
+      llvm::partition(buffers,
+                      [&](const Buffer &buffer) { return buffer.bytes < largest / kSmallestShare; }) -
+      buffers.begin();
+  assignOffsets(buffers.drop_front(small), assignOffsets(buffers.take_front(small), 0));
 }
 
 LogicalResult place(func::FuncOp function) {
@@ -97,16 +120,15 @@ struct PlacePass : impl::PlaceBase<PlacePass> {
 
 } // namespace
 
-int64_t liveBytes(func::FuncOp function) {
-  std::map<int64_t, int64_t> changes;
+std::vector<int64_t> liveBytes(func::FuncOp function) {
+  std::vector<int64_t> live(llvm::range_size(function.getOps<ir::KernelOp>()) + 1);
   for (const Buffer &buffer : listBuffers(function)) {
-    changes[buffer.first] += buffer.bytes;
-    changes[buffer.last + 1] -= buffer.bytes;
+    live[buffer.first] += buffer.bytes;
+    live[buffer.last + 1] -= buffer.bytes;
   }
-  int64_t live = 0, most = 0;
-  for (auto [time, change] : changes)
-    most = std::max(most, live += change);
-  return most;
+  live.pop_back();
+  std::inclusive_scan(live.begin(), live.end(), live.begin());
+  return live;
 }
 
 } // namespace lamella::passes

@@ -4,7 +4,7 @@
 
 namespace lamella::passes {
 
-/// The most bytes of workspace that a function needs at any one time, which no placement can go below.
-int64_t liveBytes(mlir::func::FuncOp function);
+/// For each kernel, the bytes of the workspace's tensors that are live while it runs.
+std::vector<int64_t> liveBytes(mlir::func::FuncOp function);
 
 } // namespace lamella::passes

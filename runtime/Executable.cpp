@@ -55,12 +55,12 @@ struct Stopwatch {
     auto &self = *static_cast<Stopwatch *>(context);
     auto start = std::chrono::steady_clock::now();
     self.inner(self.innerContext, tasks, body, closure);
-    self.seconds.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    self.afterStep(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   }
 
   abi::ParallelFor inner;
   void *innerContext;
-  std::vector<double> &seconds;
+  const std::function<void(double)> &afterStep;
 };
 
 } // namespace
@@ -120,13 +120,18 @@ void Executable::run(std::span<void *const> buffers) const {
   });
 }
 
-std::vector<double> Executable::profile(std::span<void *const> buffers) const {
-  std::vector<double> seconds;
+void Executable::runInSteps(std::span<void *const> buffers,
+                            const std::function<void(double)> &afterStep) const {
   state->call([&](void *workspace, abi::ParallelFor parallelFor, void *context) {
-    Stopwatch stopwatch{parallelFor, context, seconds};
+    Stopwatch stopwatch{parallelFor, context, afterStep};
     state->program.entry(buffers.data(), state->program.constants.data(), workspace, Stopwatch::parallelFor,
                          &stopwatch);
   });
+}
+
+std::vector<double> Executable::profile(std::span<void *const> buffers) const {
+  std::vector<double> seconds;
+  runInSteps(buffers, [&](double taken) { seconds.push_back(taken); });
   return seconds;
 }
 

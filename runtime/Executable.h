@@ -3,6 +3,7 @@
 #include "runtime/Abi.h"
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -40,6 +41,9 @@ public:
   Executable &operator=(const Executable &) = delete;
 
   void run(std::span<void *const> buffers) const;
+
+  /// Runs once, and after each step calls `afterStep` with the seconds that it took.
+  void runInSteps(std::span<void *const> buffers, const std::function<void(double)> &afterStep) const;
 
   /// Runs once, and returns the seconds that each step took.
   std::vector<double> profile(std::span<void *const> buffers) const;

@@ -143,8 +143,9 @@ public:
         record({number(LAMELLA_FORMAT), text(model.target.getCpu()),
                 text(ir::featureString(ir::featuresOf(model.target))), number(std::ssize(model.inputs)),
                 number(std::ssize(model.outputs)), record(ports), number(weights.bytes),
-                number(code.sharedBytes + abi::kAlignment + abi::kSlackBytes), number(code.scratchBytes),
-                number(code.widestStep), module->getFunction("check"), module->getFunction("run")});
+                number(code.workspaceBytes(1) - code.scratchBytes + abi::kAlignment + abi::kSlackBytes),
+                number(code.scratchBytes), number(code.widestStep), module->getFunction("check"),
+                module->getFunction("run")});
     description->setLinkage(llvm::GlobalValue::ExternalLinkage);
     description->setDSOLocal(false);
     description->setName(model.descriptionSymbol());

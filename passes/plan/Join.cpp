@@ -82,8 +82,9 @@ double fastest(Search &search, ir::KernelOp kernel) {
   return choices.empty() ? INFINITY : choices.front().cycles;
 }
 
-/// Returns the joined kernel, or null if the two are better apart.
-ir::KernelOp tryJoin(ir::KernelOp producer, ir::KernelOp reader, Search &search) {
+/// Returns the joined kernel, or null if the two are better apart. Storing what lies between them costs
+/// `rent`.
+ir::KernelOp tryJoin(ir::KernelOp producer, ir::KernelOp reader, double rent, Search &search) {
   // Attention's scores grow with the square of the image, so once they are large they are never stored.
   const bool isScores = (hasSoftmax(producer) || hasSoftmax(reader)) &&
                         !producer.getBody()->getOps<ir::ConvOp>().empty() &&
@@ -92,7 +93,7 @@ ir::KernelOp tryJoin(ir::KernelOp producer, ir::KernelOp reader, Search &search)
   OpBuilder builder(reader);
   ir::KernelOp joined = buildKernel(builder, {producer, reader}, reader.getResults());
   reader->replaceAllUsesWith(joined);
-  if (fastest(search, joined) < apart * (1 - kLeastGain)) {
+  if (fastest(search, joined) < apart * (1 - kLeastGain) + rent) {
     reader.erase();
     producer.erase();
     return joined;
@@ -129,7 +130,9 @@ void joinKernels(func::FuncOp function, Search &search) {
     if (!producer)
       continue;
     Link *next = linkOf.lookup(reader.getResult(0));
-    if (ir::KernelOp joined = tryJoin(producer, reader, search)) {
+    const bool setsPeak = link.bytes == links.front().bytes && double(link.bytes) > Machine::kL3;
+    const double rent = setsPeak ? double(link.bytes) * search.machine.cyclesPerWorkspaceByte : 0;
+    if (ir::KernelOp joined = tryJoin(producer, reader, rent, search)) {
       next->tensor = joined.getResult(0);
       linkOf[next->tensor] = next;
     }

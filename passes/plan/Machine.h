@@ -23,6 +23,8 @@ struct Machine {
 
   /// What a byte more of weights must save in each call. Winograd's weights are several times the model's.
   double cyclesPerHeldByte = 0;
+  /// The same for the largest tensors, which set the size of the workspace.
+  double cyclesPerWorkspaceByte = 0;
 
   static constexpr double kLoads = 2, kInstructions = 4.5;
   // Bytes a cycle, from each level of memory.

@@ -29,14 +29,16 @@ LogicalResult checkAlgorithms(ir::KernelOp kernel, const Machine &machine) {
 }
 
 // A megabyte more of weights must save a five-thousandth of what the model would take without Winograd. The
-// cap lets a very long call spend memory on gains that are small beside it, but large in themselves.
+// cap lets a very long call spend memory on gains that are small beside it, but large in themselves. A tensor
+// shares its room with others, so it pays half.
 Machine machineFor(func::FuncOp function, ir::TargetAttr target) {
   constexpr double kSharePerByte = 2e-4 / (1 << 20), kHighestPrice = 0.06, kMultiplicationsPerCycle = 64;
   double multiplications = 0;
   function.walk([&](ir::ConvOp conv) { multiplications += ir::multiplicationsOf(conv); });
   Machine machine(target);
-  machine.cyclesPerHeldByte =
-      std::min(kSharePerByte * multiplications / kMultiplicationsPerCycle, kHighestPrice);
+  const double price = kSharePerByte * multiplications / kMultiplicationsPerCycle;
+  machine.cyclesPerHeldByte = std::min(price, kHighestPrice);
+  machine.cyclesPerWorkspaceByte = price / 2;
   return machine;
 }
 
@@ -57,6 +59,8 @@ void planKernel(ir::KernelOp kernel, Search &search, int64_t threads) {
     model.weightGradient->writeSchedule(choice.tile);
   kernel.setReason(describeChoice(model, choices.front(), choices.drop_front()));
   kernel.setTile(choice.tile);
+  if (ir::MomentsOp moments = kernel.moments())
+    moments->setAttr(ir::kCellAttr, DenseI64ArrayAttr::get(kernel.getContext(), choice.cell));
   insertReorders(kernel, choice.lanes);
 }
 

@@ -23,7 +23,8 @@ class LoadedModel {
 public:
   explicit LoadedModel(const Request &request);
 
-  const Graph &graph() const { return loaded; }
+  const Graph &graph() const & { return loaded; }
+  Graph graph() && { return std::move(loaded); }
   /// An array for every input. Throws if one is not given, unless it may be `random`.
   TensorMap inputs(bool random) const;
 

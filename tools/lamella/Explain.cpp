@@ -5,10 +5,6 @@
 namespace lamella::cli {
 namespace {
 
-int64_t workspaceBytes(const PlanSummary &plan, int threads) {
-  return plan.sharedBytes + threads * plan.scratchBytes;
-}
-
 void printJson(const PlanSummary &plan, int threads) {
   Json kernels = Json::array();
   for (const KernelSummary &kernel : plan.kernels)
@@ -26,7 +22,7 @@ void printJson(const PlanSummary &plan, int threads) {
                        {"producers", kernel.producers}});
   print({{"cpu", plan.cpu},
          {"threads", threads},
-         {"workspace_bytes", workspaceBytes(plan, threads)},
+         {"workspace_bytes", plan.workspaceBytes},
          {"shared_bytes", plan.sharedBytes},
          {"scratch_bytes", plan.scratchBytes},
          {"live_bytes", plan.liveBytes},
@@ -75,10 +71,10 @@ void printText(const PlanSummary &plan, int threads) {
     table.addNote(note);
   }
   table.print(std::cout);
-  std::cout << "\nworkspace " << byteCount(workspaceBytes(plan, threads)) << ": "
-            << byteCount(plan.sharedBytes) << " shared (" << byteCount(plan.liveBytes)
-            << " live at once), and " << byteCount(plan.scratchBytes) << " a thread\nconstants "
-            << byteCount(plan.constantBytes) << '\n';
+  std::cout << "\nworkspace " << byteCount(plan.workspaceBytes) << " (" << byteCount(plan.liveBytes)
+            << " live at once): " << byteCount(plan.sharedBytes) << " shared, and up to "
+            << byteCount(plan.scratchBytes) << " a thread\nconstants " << byteCount(plan.constantBytes)
+            << '\n';
 }
 
 } // namespace

@@ -16,11 +16,10 @@ void printOrWrite(const fs::path &file, const std::string &text) {
 } // namespace
 
 void run(const Request &request) {
-  std::optional<LoadedModel> loaded(request);
-  checkOutputFile(request.output, loaded->graph().outputs());
-  TensorMap inputs = loaded->inputs(request.randomInputs);
-  Model model = loaded->graph().compile(request.compile);
-  loaded.reset(); // frees the unpacked weights before the workspace is allocated
+  LoadedModel loaded(request);
+  checkOutputFile(request.output, loaded.graph().outputs());
+  TensorMap inputs = loaded.inputs(request.randomInputs);
+  Model model = std::move(loaded).graph().compile(request.compile);
   writeResults(request.output, model.outputs(), model.run(inputs));
 }
 

@@ -93,7 +93,10 @@ public:
   std::vector<Port> outputs() const;
 
   /// Compiles the graph as it stands. The graph is unchanged, and may be compiled again.
-  Model compile(const CompileOptions &options = {}) const;
+  Model compile(const CompileOptions &options = {}) const &;
+  /// Leaves this graph empty. If no copy or `Value` refers to it any more, each weight is freed as soon as it
+  /// is packed, which lowers the peak of memory.
+  Model compile(const CompileOptions &options = {}) &&;
   /// The plan that `compile` would follow. It generates no code, so the host need not be able to run it.
   PlanSummary plan(const CompileOptions &options = {}) const;
   /// The graph in the `lamella` dialect, with its weights.
@@ -117,6 +120,8 @@ public:
 
 private:
   friend class detail::GraphState;
+  Model compile(const CompileOptions &options, bool freeWeights) const;
+
   std::shared_ptr<detail::GraphState> state;
 };
 

@@ -26,9 +26,11 @@ struct KernelSummary {
 struct PlanSummary {
   std::string cpu;
   std::vector<KernelSummary> kernels;
-  int64_t sharedBytes = 0, scratchBytes = 0, constantBytes = 0;
-  /// The most that is ever live at once: a lower bound on `sharedBytes`.
-  int64_t liveBytes = 0;
+  /// What the tensors take of the workspace, and the most scratch that a thread needs for any kernel.
+  int64_t sharedBytes = 0, scratchBytes = 0;
+  int64_t constantBytes = 0;
+  /// The whole workspace, and a lower bound on it: the most that tensors and scratch ever need at once.
+  int64_t workspaceBytes = 0, liveBytes = 0;
 };
 
 } // namespace lamella
