@@ -131,6 +131,10 @@ void writeFiles(std::initializer_list<std::pair<fs::path, std::string_view>> fil
     draft.commit();
 }
 
+int64_t countPunctuation(std::string_view text) {
+  return std::ranges::count_if(text, [](char c) { return c == '[' || c == '{' || c == ','; });
+}
+
 InputFile::InputFile(fs::path source) : path(std::move(source)) {
   std::error_code error;
   size = int64_t(fs::file_size(path, error));

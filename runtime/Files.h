@@ -64,4 +64,7 @@ inline std::string_view contentsOf(const Tensor &tensor) {
   throw Error(path.string() + ": error: " + message);
 }
 
+/// The commas and opening brackets of JSON or YAML, which bound the memory that a parser takes.
+int64_t countPunctuation(std::string_view text);
+
 } // namespace lamella

@@ -13,6 +13,8 @@ namespace {
 
 constexpr std::string_view kSignature = "\x93NUMPY";
 constexpr int64_t kMaxRank = 64; // NumPy's own limit
+/// What version 1 can hold. Only structured arrays need more.
+constexpr uint64_t kMaxHeaderBytes = 0xffff;
 
 struct Header {
   std::string descr;
@@ -115,6 +117,9 @@ Header readHeader(InputFile &file) {
   if (version < 1 || version > 3)
     file.fail("expected version 1, 2 or 3 of the .npy format, found " + std::to_string(version));
   uint64_t length = file.readNumber(version == 1 ? 2 : 4, "the header's length");
+  if (length > kMaxHeaderBytes)
+    file.fail("expected a header of up to " + std::to_string(kMaxHeaderBytes) + " bytes, found " +
+              std::to_string(length));
   return HeaderParser(file, file.readText(length, "the header")).parse();
 }
 

@@ -14,6 +14,8 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr uint64_t kMaxHeaderBytes = 100'000'000; // the format's own limit
+/// A tensor takes about ten. Parsed, each costs a hundred bytes, so they are counted first.
+constexpr int64_t kMaxPunctuation = int64_t{1} << 21;
 constexpr const char *kMetadata = "__metadata__";
 
 struct Entry {
@@ -29,7 +31,10 @@ Json readHeader(InputFile &file) {
   uint64_t length = file.readNumber(sizeof length, "the header's length");
   if (length > kMaxHeaderBytes)
     file.failAsNot("a safetensors file");
-  Json header = Json::parse(file.readText(length, "the header"), nullptr, /*allow_exceptions=*/false);
+  const std::string text = file.readText(length, "the header");
+  if (countPunctuation(text) > kMaxPunctuation)
+    file.fail("the header may have " + std::to_string(kMaxPunctuation) + " commas and opening brackets");
+  Json header = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (!header.is_object())
     file.fail("the header is not a JSON object: the file is corrupt, or is not a safetensors file");
   return header;

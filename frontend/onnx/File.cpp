@@ -1,5 +1,7 @@
 #include "frontend/onnx/File.h"
 
+#include <google/protobuf/io/zero_copy_stream_impl.h>
+#include <google/protobuf/wire_format_lite.h>
 #include <llvm/ADT/Sequence.h>
 
 #include <bit>
@@ -52,6 +54,47 @@ bool isInside(const fs::path &file, const fs::path &folder) {
   return std::ranges::mismatch(folder, file).in1 == folder.end();
 }
 
+/// An exported node has a few dozen. Parsed, two bytes of the file may become hundreds, so they are counted
+/// first.
+constexpr int64_t kMaxFields = int64_t{1} << 22;
+
+/// Counts the fields of a message and of all those in it. Returns whether they are well formed.
+bool countFields(google::protobuf::io::CodedInputStream &input, const google::protobuf::Descriptor *message,
+                 int64_t &count) {
+  using Wire = google::protobuf::internal::WireFormatLite;
+  while (const uint32_t tag = input.ReadTag()) {
+    if (++count > kMaxFields)
+      fail("a model may have {0} Protobuf fields, where a tensor's data is one", kMaxFields);
+    const auto *field = message->FindFieldByNumber(Wire::GetTagFieldNumber(tag));
+    const Wire::WireType kind = Wire::GetTagWireType(tag);
+    // ONNX has no groups. The fields in one simply count as the message's.
+    if (kind == Wire::WIRETYPE_START_GROUP || kind == Wire::WIRETYPE_END_GROUP)
+      continue;
+    if (kind != Wire::WIRETYPE_LENGTH_DELIMITED || !field || !field->message_type()) {
+      if (!Wire::SkipField(&input, tag))
+        return false;
+      continue;
+    }
+    int length = 0;
+    if (!input.ReadVarintSizeAsInt(&length))
+      return false;
+    const auto [outer, depthLeft] = input.IncrementRecursionDepthAndPushLimit(length);
+    if (depthLeft < 0 || !countFields(input, field->message_type(), count) ||
+        !input.DecrementRecursionDepthAndPopLimit(outer))
+      return false;
+  }
+  return true;
+}
+
+bool parse(std::ifstream &stream, proto::ModelProto &model) {
+  google::protobuf::io::IstreamInputStream bytes(&stream);
+  google::protobuf::io::CodedInputStream input(&bytes);
+  if (int64_t count = 0; !countFields(input, proto::ModelProto::descriptor(), count))
+    return false;
+  stream.clear();
+  return model.ParseFromIstream(&stream.seekg(0));
+}
+
 [[noreturn]] void explainUnparsed(std::ifstream &stream) {
   constexpr StringRef kLfsPointer = "version https://git-lfs";
   std::string start(kLfsPointer.size(), '\0');
@@ -79,7 +122,7 @@ File::File(fs::path modelPath) : path(std::move(modelPath)) {
   if (!stream)
     fail("cannot read the file: {0}", std::generic_category().message(errno));
   // The opsets follow the graph, so they are missing from a file that was cut between two fields.
-  if (!model.ParseFromIstream(&stream) || !model.has_graph() || model.opset_import().empty())
+  if (!parse(stream, model) || !model.has_graph() || model.opset_import().empty())
     explainUnparsed(stream);
   for (const auto &opset : model.opset_import())
     if (isStandardDomain(opset.domain()))

@@ -158,7 +158,7 @@ std::string readText(const std::filesystem::path &path) {
     input.fail(llvm::formatv("a YAML model may take {0} MiB; put its weights in a safetensors file",
                              kMaxFileBytes >> 20));
   std::string text = input.readText(input.remaining(), "the model");
-  if (llvm::count_if(text, [](char c) { return c == '[' || c == '{' || c == ','; }) > kMaxPunctuation)
+  if (countPunctuation(text) > kMaxPunctuation)
     input.fail(llvm::formatv(
         "a YAML model may have {0} commas and opening brackets; put its weights in a safetensors file",
         kMaxPunctuation));

@@ -62,6 +62,15 @@ TEST_F(OnnxFile, NamesWhatStandsInPlaceOfAModel) {
   EXPECT_THAT(errorOf(path), HasSubstr("Git LFS pointer"));
 }
 
+TEST_F(OnnxFile, RefusesTooManyFieldsBeforeParsingThem) {
+  // Protobuf merges the graphs that follow each other, and each of these holds an empty node.
+  std::string nodes;
+  for (int node = 0; node <= 1 << 21; ++node)
+    nodes.append("\x3a\x02\x0a\x00", 4);
+  writeFile(model.folder / "many.onnx", nodes);
+  EXPECT_THAT(errorOf(model.folder / "many.onnx"), HasSubstr("may have 4194304 Protobuf fields"));
+}
+
 TEST_F(OnnxFile, ReadsValuesFromTheirTypedFields) {
   weight.clear_raw_data();
   weight.add_float_data(3);

@@ -133,6 +133,12 @@ TEST_F(TensorFiles, NameWhatIsWrongWithAnArray) {
   expectRefusal(readNpy, array("'<f4'", "(1000000000000,)"), "cut short");
 }
 
+TEST_F(TensorFiles, RefuseAHeaderPastTheLimits) {
+  expectRefusal(readSafetensors, safetensors(std::string(3 << 20, '['), ""), "commas and opening brackets");
+  expectRefusal(readNpy, std::string("\x93NUMPY\2\0", 8) + bytesOf<uint32_t>({1 << 16}),
+                "a header of up to 65535");
+}
+
 TEST_F(TensorFiles, NameAFileThatCannotBeOpened) {
   EXPECT_THAT([&] { readNpy(path); }, testing::ThrowsMessage<Error>(HasSubstr("No such file")));
   EXPECT_THAT([&] { readNpy(folder); }, testing::ThrowsMessage<Error>(HasSubstr("directory")));
