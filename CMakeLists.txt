@@ -34,6 +34,7 @@ add_subdirectory(frontend)
 add_subdirectory(tools)
 add_subdirectory(examples)
 add_subdirectory(benchmarks)
+add_subdirectory(fuzz)
 
 if(LAMELLA_TESTS)
   enable_testing()

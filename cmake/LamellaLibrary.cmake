@@ -30,6 +30,8 @@ function(lamella_use_mlir name)
   endif()
 endfunction()
 
+set(LAMELLA_TABLEGEN mlir-tblgen CACHE STRING "When cross-compiling, the path of an mlir-tblgen that runs here")
+
 # lamella_tablegen(TARGET Ops.td Ops.h.inc=-gen-op-decls ...)
 function(lamella_tablegen target source)
   file(GLOB definitions CONFIGURE_DEPENDS *.td)
@@ -39,7 +41,7 @@ function(lamella_tablegen target source)
     list(POP_FRONT pair output)
     add_custom_command(
       OUTPUT ${output}
-      COMMAND mlir-tblgen ${pair} ${includes} -I${PROJECT_SOURCE_DIR} --write-if-changed
+      COMMAND ${LAMELLA_TABLEGEN} ${pair} ${includes} -I${PROJECT_SOURCE_DIR} --write-if-changed
               ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${output}
       DEPENDS ${definitions})
     target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${output})
