@@ -1,5 +1,6 @@
 lamella_library(LamellaDialect)
 lamella_use_mlir(LamellaDialect)
+target_link_libraries(LamellaDialect PUBLIC LamellaRuntime)
 lamella_tablegen(LamellaDialect Ops.td
   Dialect.h.inc=-gen-dialect-decls Dialect.cpp.inc=-gen-dialect-defs
   Ops.h.inc=-gen-op-decls Ops.cpp.inc=-gen-op-defs)

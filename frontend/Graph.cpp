@@ -120,8 +120,8 @@ Model Graph::compile(const CompileOptions &options, bool freeWeights) const {
   Planned planned = state->errors.orThrow(planModule(*module, settings));
   Program program = state->errors.orThrow(
       loadModule(planned, settings.threads, freeWeights ? Weights::free : Weights::keep));
-  return Model(std::make_shared<Model::State>(inputs(), outputs(), std::move(planned.summary),
-                                              std::move(program), settings.threads));
+  return Model(std::make_shared<Model::State>(std::make_shared<Compiled>(
+      inputs(), outputs(), std::move(planned.summary), std::move(program), settings.threads)));
 }
 
 PlanSummary Graph::plan(const CompileOptions &options) const {

@@ -1,6 +1,8 @@
 // The contract between generated code and whatever runs it.
 #pragma once
 
+#include "lamella/Format.h"
+
 #include <cstdint>
 
 namespace lamella::abi {
@@ -14,9 +16,13 @@ using ParallelFor = void (*)(void *context, int64_t tasks, TaskBody body, const 
 /// A compiled function. It calls `parallelFor` once per step, in order.
 ///
 /// `buffers` holds the inputs and then the outputs. `workspace` holds the shared part and then one scratch
-/// per worker; it may hold anything on entry.
+/// per worker; it may hold anything on entry. `sizes` has one for each dimension, and `Measure` has accepted
+/// them.
 using Entry = void (*)(void *const *buffers, const void *const *constants, void *workspace,
-                       ParallelFor parallelFor, void *context);
+                       ParallelFor parallelFor, void *context, const int64_t *sizes);
+
+/// Works out the arrays and the workspace that a function needs at some sizes, as `lamella_description` says.
+using Measure = const char *(*)(const int64_t *sizes, lamella_array *arrays, lamella_needs *needs);
 
 /// The alignment of the workspace and of each constant. Callers' buffers need none.
 constexpr int64_t kAlignment = 64;

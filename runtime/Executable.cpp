@@ -87,26 +87,45 @@ struct Executable::State {
   State(Program source, int threads)
       : program(std::move(source)), workers(usefulWorkers(threads, program.widestStep)),
         crew(workers > 1 ? Crew::ofSize(workers) : nullptr) {
-    if (__builtin_mul_overflow(program.scratchBytes, workers, &workspaceBytes) ||
-        __builtin_add_overflow(workspaceBytes, program.sharedBytes, &workspaceBytes))
-      throw Error("error: the model's workspace is too large to address");
+    workspaceBytes(program.sharedBytes);
   }
 
-  /// Calls `enter(workspace, parallelFor, context)` with a workspace and a team of its own.
-  template <typename Enter> void call(Enter enter) {
-    Pool<std::shared_ptr<std::byte>>::Loan workspace(workspaces, [&] { return allocate(workspaceBytes); });
+  struct Workspace {
+    std::shared_ptr<std::byte> memory;
+    int64_t bytes = 0;
+  };
+
+  int64_t workspaceBytes(int64_t sharedBytes) const {
+    int64_t bytes = 0;
+    if (__builtin_mul_overflow(program.scratchBytes, workers, &bytes) ||
+        __builtin_add_overflow(bytes, sharedBytes, &bytes))
+      throw Error("error: the model's workspace is too large to address");
+    return bytes;
+  }
+
+  /// Calls `enter(workspace, parallelFor, context, sizes)` with a workspace and a team of its own.
+  template <typename Enter> void call(std::optional<Sizing> given, Enter enter) {
+    const Sizing sizing = given.value_or(Sizing{nullptr, program.sharedBytes});
+    Pool<Workspace>::Loan loan(workspaces, [] { return Workspace(); });
+    Workspace &workspace = *loan;
+    if (const int64_t bytes = workspaceBytes(sizing.sharedBytes);
+        !workspace.memory || bytes > workspace.bytes) {
+      // Sizes that creep upwards would otherwise fault in fresh pages at every call.
+      const int64_t roomy = std::max(bytes, workspace.bytes + workspace.bytes / 2);
+      workspace = {};
+      workspace = {allocate(roomy), roomy};
+    }
     if (!crew)
-      return enter((*workspace).get(), runInline, nullptr);
+      return enter(workspace.memory.get(), runInline, nullptr, sizing.sizes);
     Pool<std::shared_ptr<Team>>::Loan team(crew->teams, [&] { return std::make_shared<Team>(workers); });
     Team::Shift shift(**team, crew->arena);
-    enter((*workspace).get(), Team::parallelFor, (*team).get());
+    enter(workspace.memory.get(), Team::parallelFor, (*team).get(), sizing.sizes);
   }
 
   Program program;
   int workers;
   std::shared_ptr<Crew> crew; // null with one worker
-  int64_t workspaceBytes = 0;
-  Pool<std::shared_ptr<std::byte>> workspaces;
+  Pool<Workspace> workspaces;
 };
 
 Executable::Executable(Program program, int threads)
@@ -114,24 +133,27 @@ Executable::Executable(Program program, int threads)
 
 Executable::~Executable() = default;
 
-void Executable::run(std::span<void *const> buffers) const {
-  state->call([&](void *workspace, abi::ParallelFor parallelFor, void *context) {
-    state->program.entry(buffers.data(), state->program.constants.data(), workspace, parallelFor, context);
-  });
+void Executable::run(std::span<void *const> buffers, std::optional<Sizing> sizing) const {
+  state->call(sizing,
+              [&](void *workspace, abi::ParallelFor parallelFor, void *context, const int64_t *sizes) {
+                state->program.entry(buffers.data(), state->program.constants.data(), workspace, parallelFor,
+                                     context, sizes);
+              });
 }
 
-void Executable::runInSteps(std::span<void *const> buffers,
-                            const std::function<void(double)> &afterStep) const {
-  state->call([&](void *workspace, abi::ParallelFor parallelFor, void *context) {
-    Stopwatch stopwatch{parallelFor, context, afterStep};
-    state->program.entry(buffers.data(), state->program.constants.data(), workspace, Stopwatch::parallelFor,
-                         &stopwatch);
-  });
+void Executable::runInSteps(std::span<void *const> buffers, const std::function<void(double)> &afterStep,
+                            std::optional<Sizing> sizing) const {
+  state->call(sizing,
+              [&](void *workspace, abi::ParallelFor parallelFor, void *context, const int64_t *sizes) {
+                Stopwatch stopwatch{parallelFor, context, afterStep};
+                state->program.entry(buffers.data(), state->program.constants.data(), workspace,
+                                     Stopwatch::parallelFor, &stopwatch, sizes);
+              });
 }
 
-std::vector<double> Executable::profile(std::span<void *const> buffers) const {
+std::vector<double> Executable::profile(std::span<void *const> buffers, std::optional<Sizing> sizing) const {
   std::vector<double> seconds;
-  runInSteps(buffers, [&](double taken) { seconds.push_back(taken); });
+  runInSteps(buffers, [&](double taken) { seconds.push_back(taken); }, sizing);
   return seconds;
 }
 

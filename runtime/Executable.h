@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -30,9 +31,18 @@ struct Program {
   int64_t widestStep = 1;
   /// Keeps the code and the constants alive.
   std::vector<std::shared_ptr<const void>> owners;
+  /// Null if it has no open dimension.
+  abi::Measure measure = nullptr;
 };
 
-/// Runs a program on oneTBB. Calls may overlap, and a warm call allocates nothing.
+/// The sizes of one call, and the shared workspace that they need.
+struct Sizing {
+  const int64_t *sizes;
+  int64_t sharedBytes;
+};
+
+/// Runs a program on oneTBB. Calls may overlap, and a call allocates nothing unless it needs more workspace
+/// than any before it.
 class Executable {
 public:
   Executable(Program program, int threads);
@@ -40,13 +50,15 @@ public:
   Executable(const Executable &) = delete;
   Executable &operator=(const Executable &) = delete;
 
-  void run(std::span<void *const> buffers) const;
+  /// A program with open dimensions needs a `sizing`.
+  void run(std::span<void *const> buffers, std::optional<Sizing> sizing = {}) const;
 
   /// Runs once, and after each step calls `afterStep` with the seconds that it took.
-  void runInSteps(std::span<void *const> buffers, const std::function<void(double)> &afterStep) const;
+  void runInSteps(std::span<void *const> buffers, const std::function<void(double)> &afterStep,
+                  std::optional<Sizing> sizing = {}) const;
 
   /// Runs once, and returns the seconds that each step took.
-  std::vector<double> profile(std::span<void *const> buffers) const;
+  std::vector<double> profile(std::span<void *const> buffers, std::optional<Sizing> sizing = {}) const;
 
 private:
   struct State;

@@ -77,7 +77,7 @@ std::vector<Port> portsOf(const std::filesystem::path &path, std::span<const lam
 
 /// An `abi::Entry` whose one constant is a library's description. The CPU has been checked by then.
 void enter(void *const *buffers, const void *const *constants, void *workspace, abi::ParallelFor parallelFor,
-           void *context) {
+           void *context, const int64_t *) {
   static_cast<const lamella_description *>(*constants)->run(buffers, workspace, parallelFor, context);
 }
 
@@ -101,14 +101,14 @@ Model Model::load(const std::filesystem::path &path, int threads) {
     failAt(path, obstacle);
 
   const std::span ports(model->ports, model->input_count + model->output_count);
-  return Model(std::make_shared<State>(
+  return Model(std::make_shared<State>(std::make_shared<Compiled>(
       portsOf(path, ports.first(model->input_count)), portsOf(path, ports.last(model->output_count)),
       PlanSummary{.cpu = model->cpu,
                   .sharedBytes = model->shared_bytes,
                   .scratchBytes = model->worker_bytes,
                   .constantBytes = model->weight_bytes},
       Program{enter, {model}, model->shared_bytes, model->worker_bytes, model->useful_workers, {library}},
-      threads));
+      threads)));
 }
 
 } // namespace lamella

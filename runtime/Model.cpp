@@ -100,16 +100,17 @@ std::optional<std::string> mismatch(const Port &port, const Tensor &array) {
 
 const std::vector<Port> &Model::inputs() const { return state->inputs; }
 const std::vector<Port> &Model::outputs() const { return state->outputs; }
-const PlanSummary &Model::plan() const { return state->plan; }
-int Model::threads() const { return state->threads; }
+const PlanSummary &Model::plan() const { return state->code->plan; }
+int Model::threads() const { return state->code->threads; }
 
 void Model::run(std::span<const void *const> inputs, std::span<void *const> outputs) const {
-  state->executable.run(Buffers(*this, inputs, outputs).all());
+  state->code->executable.run(Buffers(*this, inputs, outputs).all(), state->sizing());
 }
 
 TensorMap Model::run(const TensorMap &inputs) const {
+  const Model sized = fittedTo(inputs);
   std::vector<const void *> sources;
-  for (const Port &port : state->inputs) {
+  for (const Port &port : sized.inputs()) {
     auto given = inputs.find(port.name);
     if (given == inputs.end())
       refuse("input '" + port.name + "' is not given");
@@ -119,22 +120,23 @@ TensorMap Model::run(const TensorMap &inputs) const {
   }
   TensorMap results;
   std::vector<void *> destinations;
-  for (const Port &port : state->outputs) {
+  for (const Port &port : sized.outputs()) {
     Tensor result = port.overwrites ? inputs.at(state->inputs[*port.overwrites].name)
                                     : Tensor(port.storedShape, port.dtype);
     destinations.push_back(result.data());
     results.emplace(port.name, std::move(result));
   }
-  run(sources, destinations);
+  sized.run(sources, destinations);
   return results;
 }
 
 std::vector<double> Model::profile(std::span<const void *const> inputs,
                                    std::span<void *const> outputs) const {
-  std::vector<double> steps = state->executable.profile(Buffers(*this, inputs, outputs).all());
+  std::vector<double> steps =
+      state->code->executable.profile(Buffers(*this, inputs, outputs).all(), state->sizing());
   std::span<const double> remaining = steps;
   std::vector<double> seconds;
-  for (const KernelSummary &kernel : state->plan.kernels) {
+  for (const KernelSummary &kernel : plan().kernels) {
     std::span<const double> own = remaining.first(std::min<size_t>(kernel.steps, remaining.size()));
     seconds.push_back(std::reduce(own.begin(), own.end()));
     remaining = remaining.subspan(own.size());

@@ -36,7 +36,7 @@ struct Script {
 };
 
 void enter(void *const *buffers, const void *const *, void *workspace, abi::ParallelFor parallelFor,
-           void *context) {
+           void *context, const int64_t *) {
   using Step = std::pair<Script *, int64_t>;
   auto *script = static_cast<Script *>(buffers[0]);
   script->workspace = static_cast<std::byte *>(workspace);

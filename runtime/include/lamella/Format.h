@@ -29,6 +29,16 @@ struct lamella_port {
   int64_t overwrites; /* the input whose buffer an output is written into, or -1 */
 };
 
+/* A port's array, at some sizes. */
+struct lamella_array {
+  int64_t shape[8], stored_shape[9], bytes;
+};
+
+struct lamella_needs {
+  int64_t shared_bytes;
+  char message[1024];
+};
+
 struct lamella_description {
   int64_t format;       /* first in every version */
   const char *cpu;      /* what the code is tuned for */

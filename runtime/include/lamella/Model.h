@@ -1,6 +1,7 @@
 // A compiled model.
 #pragma once
 
+#include "lamella/Extent.h"
 #include "lamella/Plan.h"
 #include "lamella/Tensor.h"
 
@@ -22,15 +23,30 @@ struct Port {
   int64_t bytes = 0;
   /// For an output: the position of the input whose buffer it is written into.
   std::optional<size_t> overwrites;
+  /// `shape` and `storedShape` as formulas, such as {"N", "3", "2 * H"}. Empty if they are the same at all
+  /// sizes.
+  std::vector<std::string> extents, storedExtents;
 };
 
 /// What is wrong with `array` as the caller's array for `port`. Empty if nothing is.
 std::optional<std::string> mismatch(const Port &port, const Tensor &array);
 
 constexpr int kMaxThreads = 4096;
+/// How many compilations a model keeps, where a dimension cannot stay open.
+constexpr size_t kMostSpecialisations = 8;
+
+/// The shapes of callers' arrays, by input name.
+using ArrayShapes = std::map<std::string, std::vector<int64_t>>;
 
 /// Made by `Graph::compile`, and independent of that graph, or loaded from a library. Copies share the code,
 /// and calls may overlap.
+///
+/// A model has a size for each of its open dimensions (`plan().dimensions`), at first the typical one. Its
+/// ports and its calls on buffers have those sizes, and `at` gives the same code at others:
+///
+///   Model sized = model.at({{"H", 480}, {"W", 640}});
+///   std::vector<std::byte> out(sized.outputs()[0].bytes);
+///   sized.run({in}, {out.data()});
 class Model {
 public:
   /// Loads a shared library that `lamella compile` made. It is code, so load only what you would run.
@@ -44,6 +60,15 @@ public:
   const PlanSummary &plan() const;
   int threads() const;
 
+  Sizes sizes() const;
+  /// This model with other sizes for some of its dimensions. It takes microseconds, unless one of them cannot
+  /// stay open. Throws `Error`, which names the node, if the model cannot take the sizes.
+  Model at(const Sizes &sizes) const;
+  /// The sizes that these inputs' shapes imply. The first input to have a dimension decides.
+  Sizes sizesFor(const ArrayShapes &arrays) const;
+  /// The model `at` the sizes that these inputs imply.
+  Model fittedTo(const TensorMap &arrays) const;
+
   /// Runs on the caller's buffers, given in the order of `inputs()` and `outputs()`. They need no alignment.
   /// For an output that overwrites an input, pass that input's pointer, or null.
   ///
@@ -53,7 +78,7 @@ public:
     run(std::span(inputs), std::span(outputs));
   }
 
-  /// Runs on tensors by name, after checking their shapes and dtypes, and returns new tensors.
+  /// Runs on tensors by name, at the sizes that they imply, and returns new tensors.
   /// An output that overwrites an input shares that input's storage.
   TensorMap run(const TensorMap &inputs) const;
 

@@ -23,6 +23,18 @@ struct KernelSummary {
   std::vector<int64_t> producers;
 };
 
+/// A named dimension that takes its size at each call.
+struct Dimension {
+  std::string name;
+  /// The size that the plan is for.
+  int64_t typical = 1;
+  /// Why the model is compiled again for each size of it. Empty where one compilation serves them all.
+  std::string whySpecialised;
+
+  bool isOpen() const { return whySpecialised.empty(); }
+};
+
+/// Shapes, task counts and bytes are those at the dimensions' typical sizes.
 struct PlanSummary {
   std::string cpu;
   std::vector<KernelSummary> kernels;
@@ -31,6 +43,7 @@ struct PlanSummary {
   int64_t constantBytes = 0;
   /// The whole workspace, and a lower bound on it: the most that tensors and scratch ever need at once.
   int64_t workspaceBytes = 0, liveBytes = 0;
+  std::vector<Dimension> dimensions;
 };
 
 } // namespace lamella
