@@ -48,14 +48,16 @@ struct Model::State {
 
   /// Throws `Error` if the code cannot take these sizes.
   void resize(std::vector<int64_t> wanted);
-  Sizing sizing() const { return {sizes.data(), sharedBytes}; }
+  std::optional<Sizing> sizing() const {
+    return code->measure ? std::optional(Sizing{sizes.data(), sharedBytes}) : std::nullopt;
+  }
 
   std::shared_ptr<const Compiled> code;
   /// Null where `code` serves every size.
   std::shared_ptr<Specialisations> others;
   std::vector<int64_t> sizes;
   std::vector<Port> inputs, outputs;
-  int64_t sharedBytes;
+  int64_t sharedBytes = 0;
 };
 
 } // namespace lamella

@@ -33,8 +33,7 @@ std::shared_ptr<const Compiled> Specialisations::serving(std::span<const int64_t
 }
 
 Model::State::State(std::shared_ptr<const Compiled> compiled, std::shared_ptr<Specialisations> others)
-    : code(std::move(compiled)), others(std::move(others)), inputs(code->inputs), outputs(code->outputs),
-      sharedBytes(code->plan.sharedBytes) {
+    : code(std::move(compiled)), others(std::move(others)), inputs(code->inputs), outputs(code->outputs) {
   for (const Dimension &dimension : code->plan.dimensions)
     sizes.push_back(dimension.typical);
   resize(sizes);
