@@ -3,7 +3,7 @@
 # Compiles a model into TARGET, whose sources can then include "name.h". The name is by default the model file's.
 # OPTIONS go to `lamella compile`, and DEPENDS lists what else the model reads, such as its weights.
 #
-# It runs the program that LAMELLA_EXECUTABLE names, or else the one that this project builds.
+# It runs the program that LAMELLA_EXECUTABLE names, or else the one that this package installed or builds.
 function(lamella_add_model target model)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "NAME;CPU" "OPTIONS;DEPENDS")
   if(arg_UNPARSED_ARGUMENTS)
@@ -11,8 +11,8 @@ function(lamella_add_model target model)
   endif()
   if(LAMELLA_EXECUTABLE)
     set(compiler ${LAMELLA_EXECUTABLE})
-  elseif(TARGET lamella-cli)
-    set(compiler lamella-cli)
+  elseif(TARGET Lamella::Program)
+    set(compiler Lamella::Program)
   else()
     message(FATAL_ERROR "lamella_add_model: set LAMELLA_EXECUTABLE to the path of the lamella program")
   endif()

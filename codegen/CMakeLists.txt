@@ -1,3 +1,3 @@
-lamella_library(LamellaCodegen)
+lamella_library(LamellaCodegen STATIC)
 lamella_use_mlir(LamellaCodegen)
 target_link_libraries(LamellaCodegen PUBLIC LamellaDialect)

@@ -1,4 +1,4 @@
-lamella_library(LamellaDialect)
+lamella_library(LamellaDialect STATIC)
 lamella_use_mlir(LamellaDialect)
 target_link_libraries(LamellaDialect PUBLIC LamellaRuntime)
 lamella_tablegen(LamellaDialect Ops.td

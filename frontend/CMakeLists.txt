@@ -1,6 +1,9 @@
-lamella_library(Lamella)
+# It is shared, so that a program that uses it needs none of the packages that build it.
+lamella_library(Lamella SHARED)
 lamella_use_mlir(Lamella)
-target_include_directories(Lamella PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+lamella_export(Lamella Lamella)
+set_target_properties(Lamella PROPERTIES DEFINE_SYMBOL "" SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+target_link_options(Lamella PRIVATE LINKER:-Bsymbolic-functions,--exclude-libs,liblldELF.a:liblldCommon.a)
 target_link_libraries(Lamella PUBLIC LamellaRuntime PRIVATE LamellaPasses LamellaCodegen yaml-cpp onnx_proto lldELF)
 
 # Each library's header starts with this one's text.

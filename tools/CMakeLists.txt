@@ -15,10 +15,12 @@ if(NOT LAMELLA_COMPILER)
 endif()
 
 find_package(nlohmann_json REQUIRED)
-file(GLOB sources CONFIGURE_DEPENDS lamella/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS lamella/*.cpp)
 lamella_executable(lamella-cli ${sources})
 set_target_properties(lamella-cli PROPERTIES OUTPUT_NAME lamella)
-target_link_libraries(lamella-cli PRIVATE Lamella LamellaTools nlohmann_json::nlohmann_json)
+lamella_export(lamella-cli Program)
+target_include_directories(lamella-cli SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(lamella-cli PRIVATE Lamella LamellaTools LLVM nlohmann_json::nlohmann_json)
 # Nothing in it is hot, and optimising CLI11's templates would be the longest step of the build.
 set_source_files_properties(lamella/Main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
