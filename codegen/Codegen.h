@@ -50,7 +50,9 @@ Loops generateLoops(mlir::func::FuncOp function, int64_t workers, llvm::StringRe
 using Objects = std::vector<std::unique_ptr<llvm::MemoryBuffer>>;
 
 /// Compiles each part to a position-independent object file, on every core. The parts are used up.
-mlir::FailureOr<Objects> compileToObjects(llvm::ArrayRef<mlir::ModuleOp> parts);
+/// `report` hears on this thread how many are done.
+mlir::FailureOr<Objects> compileToObjects(llvm::ArrayRef<mlir::ModuleOp> parts,
+                                          llvm::function_ref<void(int64_t)> report);
 
 enum class Listing : uint8_t { LlvmIr, Assembly };
 

@@ -136,17 +136,27 @@ void loadDialects(MLIRContext &context) {
 
 // MLIR's context is used by this thread alone. Each part has an LLVM context of its own, and goes to the
 // pool.
-FailureOr<Objects> compileToObjects(ArrayRef<ModuleOp> parts) {
+FailureOr<Objects> compileToObjects(ArrayRef<ModuleOp> parts, function_ref<void(int64_t)> report) {
+  std::atomic<int64_t> done = 0;
   Objects objects(parts.size());
+  std::vector<std::shared_future<void>> pending;
   llvm::DefaultThreadPool pool;
   for (size_t index = 0; index < parts.size(); ++index) {
+    report(done);
     auto job = std::make_shared<Job>();
     job->module = translate(parts[index], job->context);
     if (!job->module)
       return failure();
-    pool.async([job, &object = objects[index]] { object = compileToObject(*job->module); });
+    pending.push_back(pool.async([job, &done, &object = objects[index]]() mutable {
+      object = compileToObject(*job->module);
+      job.reset(); // the future would keep it
+      ++done;
+    }));
   }
-  pool.wait();
+  for (const std::shared_future<void> &part : pending) {
+    part.wait();
+    report(done);
+  }
   return objects;
 }
 

@@ -7,6 +7,7 @@
 #include "passes/Passes.h"
 
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
+#include <mlir/Pass/PassInstrumentation.h>
 
 namespace lamella {
 
@@ -27,11 +28,11 @@ class Jit {
 public:
   explicit Jit(ModuleOp module) : module(module) {}
 
-  LogicalResult load(ArrayRef<ModuleOp> parts) {
+  LogicalResult load(ArrayRef<ModuleOp> parts, const Progress &progress) {
     for (ModuleOp part : parts)
       if (failed(checkHostCanRun(module, ir::TargetAttr::of(part))))
         return failure();
-    FailureOr<codegen::Objects> objects = codegen::compileToObjects(parts);
+    FailureOr<codegen::Objects> objects = generateCode(parts, progress);
     if (failed(objects))
       return failure();
     ir::initialiseBackEnds();
@@ -119,7 +120,7 @@ FailureOr<Program> load(const Planned &planned, int threads, bool withCode, Weig
   parts.append(prepare.modules());
 
   Jit jit(module);
-  if (failed(jit.load(parts)))
+  if (failed(jit.load(parts, planned.progress)))
     return failure();
   FailureOr<Program> program = withCode ? jit.programFor(main.function, threads) : Program();
   if (failed(program))
@@ -140,10 +141,24 @@ FailureOr<Program> load(const Planned &planned, int threads, bool withCode, Weig
     FailureOr<Program> once = jit.programFor(prepare.function, threads);
     if (failed(once))
       return failure();
+    planned.progress("packing weights", 0, 1);
     prepareConstants(std::move(*once), prepare.function, prepared, threads, weights);
+    planned.progress("packing weights", 1, 1);
   }
   return program;
 }
+
+/// Counts the passes, and the generation of loops as one more.
+struct PassProgress : PassInstrumentation {
+  PassProgress(const Progress &progress, int64_t total) : progress(progress), total(total) {}
+
+  void runBeforePass(Pass *pass, Operation *) override {
+    progress("compiling: " + pass->getArgument().split('-').second.str(), done++, total);
+  }
+
+  const Progress &progress;
+  int64_t done = 0, total;
+};
 
 } // namespace
 
@@ -155,12 +170,21 @@ void loadDialects(MLIRContext &context) {
 FailureOr<Planned> planModule(ModuleOp module, const CompilerOptions &options) {
   PassManager manager(module.getContext());
   passes::buildPipeline(manager, {options.cpu, options.threads, options.algorithm});
+  const auto steps = int64_t(manager.size()) + 1;
+  manager.addInstrumentation(std::make_unique<PassProgress>(options.progress, steps));
   if (failed(manager.run(module)))
     return failure();
   auto main = module.lookupSymbol<func::FuncOp>(ir::kMainName);
+  options.progress("compiling: loops", steps - 1, steps);
   codegen::Loops loops = codegen::generateLoops(main, options.threads, options.symbolPrefix);
   PlanSummary summary = summarise(main, loops.function, options.threads);
-  return Planned{module, std::move(summary), std::move(loops)};
+  options.progress("compiling: loops", steps, steps);
+  return Planned{module, std::move(summary), std::move(loops), options.progress};
+}
+
+FailureOr<codegen::Objects> generateCode(ArrayRef<ModuleOp> parts, const Progress &progress) {
+  return codegen::compileToObjects(
+      parts, [&](int64_t done) { progress("generating code", done, std::ssize(parts)); });
 }
 
 FailureOr<Program> loadModule(const Planned &planned, int threads, Weights weights) {

@@ -14,6 +14,7 @@ struct CompilerOptions {
   std::string algorithm = "auto";
   int threads = 1;
   std::string symbolPrefix = "lamella";
+  Progress progress;
 };
 
 /// Fills in the defaults. Throws `Error` for an option that is out of range.
@@ -27,10 +28,15 @@ struct Planned {
   mlir::ModuleOp module;
   PlanSummary summary;
   codegen::Loops main;
+  Progress progress;
 };
 
 /// Runs the pipeline on `module`, in place. Failures here and below are reported as MLIR diagnostics.
 mlir::FailureOr<Planned> planModule(mlir::ModuleOp module, const CompilerOptions &options);
+
+/// `codegen::compileToObjects`, which reports to `progress`.
+mlir::FailureOr<codegen::Objects> generateCode(llvm::ArrayRef<mlir::ModuleOp> parts,
+                                               const Progress &progress);
 
 /// Whether the module's weights outlive their packing. Nothing can be compiled from freed ones again.
 enum class Weights : uint8_t { keep, free };

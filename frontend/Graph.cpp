@@ -42,7 +42,8 @@ CompilerOptions resolved(const CompileOptions &options) {
   static constexpr std::array kAlgorithms{"auto", "direct", "winograd"};
   return {.cpu = options.cpu,
           .algorithm = kAlgorithms.at(static_cast<size_t>(options.algorithm)),
-          .threads = resolveThreads(options.threads)};
+          .threads = resolveThreads(options.threads),
+          .progress = options.progress ? options.progress : [](auto...) {}};
 }
 
 std::vector<int64_t> Value::shape() const { return ir::shapeOf(present(*this)).vec(); }

@@ -68,7 +68,45 @@ std::vector<std::string> nodesOf(ir::KernelOp kernel) {
   return {names.begin(), names.end()};
 }
 
-KernelSummary summarise(ir::KernelOp kernel, const DenseMap<Operation *, int64_t> &numbers) {
+using KernelNumbers = DenseMap<Operation *, int64_t>;
+
+/// Empty unless `tensor` is one of the model's inputs.
+std::optional<std::string> inputName(Value tensor) {
+  auto argument = dyn_cast<BlockArgument>(ir::storageOf(tensor));
+  if (!argument)
+    return std::nullopt;
+  auto function = cast<func::FuncOp>(argument.getOwner()->getParentOp());
+  return function.getArgAttrOfType<StringAttr>(argument.getArgNumber(), ir::kNameAttr).str();
+}
+
+/// The largest of the kernel's arguments that `tensor` is computed from.
+Value largestSource(Value tensor) {
+  llvm::SetVector<Value> sources;
+  sources.insert(tensor);
+  Value largest;
+  for (size_t next = 0; next < sources.size(); ++next) {
+    if (Operation *op = sources[next].getDefiningOp())
+      sources.insert_range(op->getOperands());
+    else if (!largest || ir::countOf(sources[next]) > ir::countOf(largest))
+      largest = sources[next];
+  }
+  return largest;
+}
+
+ReorderSummary summarise(ir::ReorderOp reorder, const KernelNumbers &numbers) {
+  const bool inStore = !ir::stagesUnder(reorder.getInput()).empty() ||
+                       llvm::any_of(reorder->getUsers(), llvm::IsaPred<ir::YieldOp>);
+  const Value source = inStore ? Value() : largestSource(reorder.getInput());
+  const Value tensor = source ? ir::outside(source) : reorder.getResult();
+  std::string name = source ? "a weight" : "its result";
+  if (auto producer = numbers.find(ir::storageOf(tensor).getDefiningOp()); producer != numbers.end())
+    name = "the result of kernel " + std::to_string(producer->second);
+  else if (std::optional<std::string> input = inputName(tensor))
+    name = "input '" + *input + "'";
+  return {name, ir::shapeOf(tensor), ir::LayoutAttr::of(tensor.getType()).tag(), inStore};
+}
+
+KernelSummary summarise(ir::KernelOp kernel, const KernelNumbers &numbers) {
   const Value root = kernel.root();
   const SmallVector<int64_t, 2> steps = codegen::stepsOf(kernel);
   KernelSummary summary{.nodes = nodesOf(kernel),
@@ -81,7 +119,8 @@ KernelSummary summarise(ir::KernelOp kernel, const DenseMap<Operation *, int64_t
                         .tasks = steps.front(),
                         .steps = std::ssize(steps)};
   for (ir::ReorderOp reorder : kernel.getBody()->getOps<ir::ReorderOp>())
-    summary.reorders += reorder.getLanes() ? 1 : 0;
+    if (reorder.getLanes())
+      summary.reorders.push_back(summarise(reorder, numbers));
   for (ir::ConvOp conv : kernel.getBody()->getOps<ir::ConvOp>())
     summary.flops += 2 * ir::multiplicationsOf(conv);
   for (auto op : kernel.getBody()->getOps<ir::WeightGradientOp>())
@@ -92,6 +131,10 @@ KernelSummary summarise(ir::KernelOp kernel, const DenseMap<Operation *, int64_t
     if (auto found = numbers.find(ir::storageOf(input).getDefiningOp());
         found != numbers.end() && !llvm::is_contained(summary.producers, found->second))
       summary.producers.push_back(found->second);
+  for (Value input : kernel.getInputs())
+    if (std::optional<std::string> name = inputName(input);
+        name && !llvm::is_contained(summary.inputs, *name))
+      summary.inputs.push_back(*name);
   return summary;
 }
 
@@ -102,15 +145,23 @@ PlanSummary summarise(func::FuncOp function, const codegen::Function &code, int6
                    .sharedBytes = code.sharedBytes,
                    .scratchBytes = code.scratchBytes,
                    .workspaceBytes = code.workspaceBytes(threads)};
-  for (auto [tensors, scratch] : llvm::zip_equal(passes::liveBytes(function), code.scratch))
-    plan.liveBytes = std::max(plan.liveBytes, tensors + threads * scratch.bytes);
   for (Value constant : code.constants)
     plan.constantBytes += ir::storedBytes(constant.getType());
-  DenseMap<Operation *, int64_t> numbers;
+  KernelNumbers numbers;
   for (ir::KernelOp kernel : function.getOps<ir::KernelOp>()) {
     plan.kernels.push_back(summarise(kernel, numbers));
     numbers[kernel] = std::ssize(plan.kernels) - 1;
   }
+  for (auto [kernel, tensors, scratch] :
+       llvm::zip_equal(plan.kernels, passes::liveBytes(function), code.scratch)) {
+    kernel.liveBytes = tensors;
+    kernel.scratchBytes = scratch.bytes;
+    plan.liveBytes = std::max(plan.liveBytes, tensors + threads * scratch.bytes);
+  }
+  for (auto [position, result] : llvm::enumerate(function.front().getTerminator()->getOperands()))
+    if (auto writer = numbers.find(ir::storageOf(result).getDefiningOp()); writer != numbers.end())
+      plan.kernels[writer->second].outputs.push_back(
+          function.getResultAttrOfType<StringAttr>(position, ir::kNameAttr).str());
   return plan;
 }
 

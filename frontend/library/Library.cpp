@@ -53,7 +53,7 @@ std::unique_ptr<llvm::MemoryBuffer> build(GraphState &state, const Planned &plan
   for (mlir::ModuleOp part : planned.main.modules())
     for (auto function : part.getOps<mlir::LLVM::LLVMFuncOp>())
       function.setVisibility_(mlir::LLVM::Visibility::Hidden);
-  codegen::Objects objects = state.errors.orThrow(codegen::compileToObjects(planned.main.modules()));
+  codegen::Objects objects = state.errors.orThrow(generateCode(planned.main.modules(), planned.progress));
   objects.push_back(library::describe(model, code, weights));
 
   std::vector<library::Pieces> files{weights.pieces()};

@@ -44,7 +44,7 @@ void printSummary(const Port &port, const Tensor &array) {
     low = std::fmin(low, value);
     high = std::fmax(high, value);
   });
-  std::cout << port.name << ": " << dtypeName(port.dtype) << ' ' << formatShape(port.shape);
+  std::cout << printable(port.name) << ": " << dtypeName(port.dtype) << ' ' << formatShape(port.shape);
   if (!port.layout.empty())
     std::cout << " in " << port.layout;
   if (!std::isnan(low))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tools/common/Arrays.h"
+#include "tools/common/Progress.h"
 
 #include <CLI/CLI.hpp>
 
@@ -26,15 +27,15 @@ CLI::Option *addAssignments(CLI::App &command, const std::string &flag, const st
 }
 
 /// A name with no extension passes, so that a device or a pipe can be written.
-inline void addOutput(CLI::App &command, RunRequest &request, const std::vector<std::string> &extensions,
-                      const std::string &help) {
+inline CLI::Option *addOutput(CLI::App &command, RunRequest &request,
+                              const std::vector<std::string> &extensions, const std::string &help) {
   auto check = [extensions](const std::string &name) -> std::string {
     std::string extension = fs::path(name).extension();
     if (!name.empty() && (extension.empty() || std::ranges::count(extensions, extension) > 0))
       return "";
     return "expected a name that ends in " + CLI::detail::join(extensions, " or ") + ", found '" + name + "'";
   };
-  command.add_option("-o,--output", help)
+  return command.add_option("-o,--output", help)
       ->type_name("FILE")
       ->check(check)
       ->each([&request](const std::string &name) { request.output = name; });
@@ -82,6 +83,10 @@ inline int parseAndRun(CLI::App &app, int argc, char **argv, const std::function
   });
   try {
     app.parse(argc, argv);
+    // A step that fails leaves its line of progress, which must be gone before the error is printed.
+    const struct Eraser {
+      ~Eraser() { eraseProgress(); }
+    } eraser;
     const int status = action();
     if (std::cout.flush())
       return status;

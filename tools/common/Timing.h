@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lamella/Model.h"
+#include "tools/common/Progress.h"
 
 #include <algorithm>
 #include <chrono>
@@ -27,10 +28,19 @@ private:
   Clock::time_point start = Clock::now();
 };
 
-template <typename Work> void repeat(Effort effort, Work work) {
+/// Shows its progress, as `step`, between the calls.
+template <typename Work> void repeat(std::string_view step, Effort effort, Work work) {
+  constexpr int64_t kWhole = 1000;
   Stopwatch total;
-  for (int64_t call = 0; call < effort.calls || total.seconds() < effort.seconds; ++call)
+  for (int64_t call = 0;; ++call) {
+    int64_t done = call * kWhole / effort.calls;
+    if (effort.seconds > 0)
+      done = std::min(done, int64_t(kWhole * total.seconds() / effort.seconds));
+    showProgress(step, done, kWhole);
+    if (done >= kWhole)
+      return;
     work();
+  }
 }
 
 inline double median(std::vector<double> samples) {
@@ -55,14 +65,27 @@ struct Call {
 
 /// Warms up, and returns the seconds that each call took.
 inline std::vector<double> timeCalls(const Model &model, const Call &call, Effort effort) {
-  repeat(kWarmUp, [&] { model.run(call.inputs, call.outputs); });
+  repeat("warming up", kWarmUp, [&] { model.run(call.inputs, call.outputs); });
   std::vector<double> seconds;
-  repeat(effort, [&] {
+  repeat("timing", effort, [&] {
     Stopwatch watch;
     model.run(call.inputs, call.outputs);
     seconds.push_back(watch.seconds());
   });
   return seconds;
+}
+
+/// The median seconds of each kernel of the model's plan.
+inline std::vector<double> timeKernels(const Model &model, const Call &call, Effort effort) {
+  std::vector<std::vector<double>> samples(model.plan().kernels.size());
+  repeat("timing each kernel", effort, [&] {
+    std::vector<double> seconds = model.profile(call.inputs, call.outputs);
+    for (size_t k = 0; k < samples.size(); ++k)
+      samples[k].push_back(seconds[k]);
+  });
+  std::vector<double> medians(samples.size());
+  std::ranges::transform(samples, medians.begin(), median);
+  return medians;
 }
 
 } // namespace lamella::cli

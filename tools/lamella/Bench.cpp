@@ -24,16 +24,9 @@ struct Report {
 };
 
 std::vector<KernelTime> profile(const Model &model, const Call &call, Effort effort) {
-  std::vector<std::vector<double>> samples(model.plan().kernels.size());
-  repeat(effort, [&] {
-    std::vector<double> seconds = model.profile(call.inputs, call.outputs);
-    for (size_t k = 0; k < samples.size(); ++k)
-      samples[k].push_back(seconds[k]);
-  });
   std::vector<KernelTime> times;
-  times.reserve(samples.size());
-  for (size_t k = 0; k < samples.size(); ++k)
-    times.push_back({model.plan().kernels[k], median(samples[k])});
+  for (double seconds : timeKernels(model, call, effort))
+    times.push_back({model.plan().kernels[times.size()], seconds});
   return times;
 }
 
@@ -67,7 +60,8 @@ void printProfile(const std::vector<KernelTime> &times) {
                   fixed(times[k].rate(kernel.flops), 1), fixed(times[k].rate(kernel.bytes), 1),
                   formatShape(kernel.shape), kernel.algorithm, joined(kernel.nodes)});
   }
-  table.print(std::cout);
+  for (const std::string &line : table.lines())
+    std::cout << line << '\n';
   std::cout << "GFLOP/s counts the operations of the direct algorithm.\n\n";
 }
 

@@ -1,3 +1,4 @@
+#include "tools/common/Progress.h"
 #include "tools/lamella/Commands.h"
 
 namespace lamella::cli {
@@ -7,7 +8,10 @@ Graph loadFor(const Request &request, const TensorMap &arrays) {
   LoadOptions options = request.load;
   for (const auto &[name, tensor] : arrays)
     options.arrayShapes[name] = tensor.shape();
-  return loadGraph(request.model, options);
+  showProgress("reading the model", 0, 1);
+  Graph graph = loadGraph(request.model, options);
+  eraseProgress();
+  return graph;
 }
 
 } // namespace

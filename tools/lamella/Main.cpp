@@ -149,7 +149,11 @@ void describeCommands(CLI::App &app, Request &request, Action &chosen) {
 
   CLI::App &explaining = add("explain", "Show the plan: kernels, layouts, algorithms and memory", explain);
   CLI::Option *json = explaining.add_flag("--json", request.json, "Print JSON");
-  explaining.add_flag("--dot", request.dot, "Print a graph for Graphviz")->excludes(json);
+  CLI::Option *dot = explaining.add_flag("--dot", request.dot, "Print a graph for Graphviz")->excludes(json);
+  CLI::Option *page = addOutput(explaining, request, {".html"}, "Write a page with pictures; needs Graphviz");
+  page->excludes(json, dot);
+  explaining.add_flag("--profile", request.profile, "Time each kernel, and show it against the roofline")
+      ->needs(page);
 
   CLI::App &importing = add("import", "Write a model in the lamella dialect of MLIR", importModel);
   addOutput(importing, request, {".mlir"}, "For the module (default: print it)");
@@ -164,7 +168,7 @@ void describeCommands(CLI::App &app, Request &request, Action &chosen) {
 int execute(int argc, char **argv) {
   CLI::App app("Lamella compiles convolutional networks for the CPU.", "lamella");
   app.require_subcommand(0, 1);
-  Request request{.compile = {.threads = availableCores()}};
+  Request request{.compile = {.threads = availableCores(), .progress = showProgress}};
   Action action = nullptr;
   describeCommands(app, request, action);
   return parseAndRun(app, argc, argv, [&] {

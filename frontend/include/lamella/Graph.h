@@ -65,6 +65,10 @@ struct OutputOptions {
 /// Whether LLVM knows a CPU of this name, on an architecture that Lamella generates code for.
 bool isKnownCpu(const std::string &name);
 
+/// Hears that `done` parts of a step's `total` are done. It is called on the compiling thread, and must not
+/// throw.
+using Progress = std::function<void(std::string_view step, int64_t done, int64_t total)>;
+
 struct CompileOptions {
   /// An LLVM CPU name. The host by default.
   std::string cpu;
@@ -72,6 +76,7 @@ struct CompileOptions {
   int threads = 0;
   /// For every conv and deconv that names none.
   Algorithm algorithm = Algorithm::automatic;
+  Progress progress;
 };
 
 /// A model under construction. Copies refer to the same graph.

@@ -7,6 +7,16 @@
 
 namespace lamella {
 
+/// A change of the axis that lies along the vectors. It rides in a kernel's loads or stores.
+struct ReorderSummary {
+  /// "input 'x'", "the result of kernel 3", "its result", ...
+  std::string tensor;
+  std::vector<int64_t> shape;
+  /// The tensor's layout in memory.
+  std::string layout;
+  bool inStore = false;
+};
+
 /// What the plan says of one kernel.
 struct KernelSummary {
   std::vector<std::string> nodes;
@@ -15,12 +25,16 @@ struct KernelSummary {
   std::string reason;
   std::vector<int64_t> shape, tile;
   int64_t tasks = 0;
-  int64_t reorders = 0; // that ride in its loads and stores
-  int64_t steps = 0;    // calls to `parallelFor`
-  double flops = 0;     // of the direct algorithm
-  double bytes = 0;     // read and written, each once
+  int64_t steps = 0; // calls to `parallelFor`
+  double flops = 0;  // of the direct algorithm
+  double bytes = 0;  // read and written, each once
   /// The earlier kernels whose results it reads.
   std::vector<int64_t> producers;
+  /// The model's inputs that it reads, and the outputs that it writes.
+  std::vector<std::string> inputs, outputs;
+  std::vector<ReorderSummary> reorders;
+  /// The workspace's tensors that are live while it runs, and each thread's scratch.
+  int64_t liveBytes = 0, scratchBytes = 0;
 };
 
 /// A named dimension that takes its size at each call.
