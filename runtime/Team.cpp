@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <chrono>
 #include <limits>
+#include <pthread.h>
+#include <system_error>
 #include <thread>
+#include <utility>
 
 namespace lamella {
 namespace {
@@ -32,15 +35,41 @@ private:
   int spins = 0;
 };
 
+/// How many calls of `fork` lie between this process and the one that enlisted the first member.
+int forksSinceFirstCall() {
+  static int forks = 0;
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks; });
+  return forks;
+}
+
+/// If the system has no thread to spare, the seat stays free, and the others take its tasks.
+template <typename Member> void startThread(Member member, std::atomic<bool> &seatTaken) try {
+  std::thread(std::move(member)).detach();
+} catch (const std::system_error &) {
+  seatTaken.store(false);
+}
+
 } // namespace
 
 Team::Shift::Shift(Team &team, tbb::task_arena &arena) : team(team) {
+  // A child process has neither the members that were lingering nor oneTBB's threads, and oneTBB makes no new
+  // ones. There each member is a thread of its own, which takes about as long to start as one does to wake.
+  const int forks = forksSinceFirstCall();
+  if (std::exchange(team.forks, forks) != forks)
+    for (Seat &seat : team.seats)
+      seat.taken.store(false);
   // A member that leaves does the mirror image: it frees its seat and then looks at `onDuty`. So at least
   // one side sees the other, and the seat is not left empty for the call.
   team.onDuty.store(true);
-  for (size_t worker = 1; worker < team.seats.size(); ++worker)
-    if (std::atomic<bool> &taken = team.seats[worker].taken; !taken.load() && !taken.exchange(true))
-      arena.enqueue([self = team.shared_from_this(), worker] { self->serve(worker); });
+  for (size_t worker = 1; worker < team.seats.size(); ++worker) {
+    if (std::atomic<bool> &taken = team.seats[worker].taken; taken.load() || taken.exchange(true))
+      continue;
+    auto member = [self = team.shared_from_this(), worker] { self->serve(worker); };
+    if (forks == 0)
+      arena.enqueue(std::move(member));
+    else
+      startThread(std::move(member), team.seats[worker].taken);
+  }
 }
 
 void Team::parallelFor(void *team, int64_t tasks, abi::TaskBody body, const void *closure) {

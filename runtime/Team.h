@@ -61,6 +61,8 @@ private:
   void serve(size_t worker);
 
   std::vector<Seat> seats;
+  /// Tells whether the process has forked since the last call.
+  int forks = 0;
   alignas(kApart) std::atomic<bool> onDuty = false;
   /// The tasks that members have finished, and that the caller has left to them, since the team was made.
   alignas(kApart) std::atomic<int64_t> finished = 0;

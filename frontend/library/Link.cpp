@@ -23,6 +23,8 @@ std::unique_ptr<llvm::MemoryBuffer> link(llvm::ArrayRef<Pieces> objects, bool sh
   std::vector<std::string> arguments{"ld.lld", shared ? "--shared" : "--relocatable", "-o", linked};
   // A mapped output would answer a full disk with a signal.
   arguments.emplace_back("--no-mmap-output-file");
+  // lld's pool of threads would outlive the link, and after a `fork` the child would wait for it for ever.
+  arguments.emplace_back("--threads=1");
   for (auto [index, object] : llvm::enumerate(objects))
     writeFile(arguments.emplace_back(folder / (std::to_string(index) + ".o")), object);
 
