@@ -46,3 +46,15 @@ file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *
 foreach(file ${files})
   add_test(NAME ${file} COMMAND ${LLVM_TOOLS_BINARY_DIR}/lit -v ${CMAKE_CURRENT_BINARY_DIR}/${file})
 endforeach()
+
+# Each test_*.py file is run by pytest, on the package in the build folder.
+if(LAMELLA_PYTHON)
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
+  foreach(file ${files})
+    add_test(NAME ${file} COMMAND Python::Interpreter -m pytest --quiet -p no:cacheprovider ${file}
+             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    set_property(TEST ${file} PROPERTY ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python
+                 LAMELLA_BUILD=${PROJECT_BINARY_DIR})
+  endforeach()
+endif()

@@ -20,6 +20,7 @@ public:
   explicit File(std::filesystem::path path);
 
   proto::GraphProto &graph() { return *model.mutable_graph(); }
+  const proto::ModelProto &contents() const { return model; }
   int64_t opset() const { return version; }
 
   /// Takes the data out of `tensor`, so that a weight is in memory once, and is freed with its last user.

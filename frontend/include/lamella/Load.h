@@ -4,6 +4,7 @@
 #include "lamella/Graph.h"
 
 #include <filesystem>
+#include <variant>
 
 namespace lamella {
 
@@ -28,6 +29,26 @@ struct LoadOptions {
 
 /// Reads a model in the format that the file's extension names. Throws `Error` if it is faulty.
 Graph loadGraph(const std::filesystem::path &path, const LoadOptions &options = {});
+
+/// An input or an output, as an ONNX file declares it.
+struct OnnxTensor {
+  std::string name;
+  /// In ONNX's words: "float", "int64", ... Empty if the file gives none.
+  std::string type;
+  /// Each extent is unknown, a size, or a name.
+  std::vector<std::variant<std::monostate, int64_t, std::string>> shape;
+};
+
+struct OnnxDescription {
+  /// The inputs leave out stored weights, which older files list among them.
+  std::vector<OnnxTensor> inputs, outputs;
+  std::string producerName, graphName, domain, description, graphDescription;
+  int64_t version = 0;
+  std::map<std::string, std::string> metadata;
+};
+
+/// What an ONNX file says of itself, whatever ops it has. Throws `Error` if it is faulty.
+OnnxDescription describeOnnx(const std::filesystem::path &path);
 
 /// An ONNX op that `loadGraph` takes.
 struct OnnxOp {
