@@ -24,8 +24,15 @@ if(LAMELLA_COMPILER)
   find_package(MLIR 22.1 CONFIG REQUIRED PATHS /usr/lib/llvm-22) # where Debian puts it
   find_package(LLD CONFIG REQUIRED HINTS ${LLVM_DIR}/../lld)
   find_package(yaml-cpp REQUIRED)
-  find_package(Protobuf REQUIRED) # ONNX's package file needs it found first
+  # Debian's Protobuf has no package file, and its ONNX needs Protobuf found first, and has no namespace.
+  find_package(Protobuf CONFIG QUIET)
+  if(NOT Protobuf_FOUND)
+    find_package(Protobuf MODULE REQUIRED)
+  endif()
   find_package(ONNX REQUIRED)
+  if(NOT TARGET ONNX::onnx_proto)
+    add_library(ONNX::onnx_proto ALIAS onnx_proto)
+  endif()
 
   include(cmake/LamellaModel.cmake)
   add_subdirectory(dialect)

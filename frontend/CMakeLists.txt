@@ -4,7 +4,8 @@ lamella_use_mlir(Lamella)
 lamella_export(Lamella Lamella)
 set_target_properties(Lamella PROPERTIES DEFINE_SYMBOL "" SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_link_options(Lamella PRIVATE LINKER:-Bsymbolic-functions,--exclude-libs,liblldELF.a:liblldCommon.a)
-target_link_libraries(Lamella PUBLIC LamellaRuntime PRIVATE LamellaPasses LamellaCodegen yaml-cpp onnx_proto lldELF)
+target_link_libraries(Lamella PUBLIC LamellaRuntime
+                      PRIVATE LamellaPasses LamellaCodegen ${YAML_CPP_LIBRARIES} ONNX::onnx_proto protobuf::libprotobuf lldELF)
 
 # Each library's header starts with this one's text.
 set(format ${PROJECT_SOURCE_DIR}/runtime/include/lamella/Format.h)
