@@ -11,6 +11,7 @@ from typing import Any, Unpack
 from lamella._arrays import as_numpy, as_tensor, dense, is_tensor
 from lamella._core import Error, load_graph
 from lamella._graph import Options, checked, compile_graph
+from lamella._library import SharedGraph
 from lamella._model import Model
 
 
@@ -19,6 +20,7 @@ def compile(
     example_inputs: Any = None,
     *,
     dynamic_axes: Mapping[str, Mapping[int, str]] | None = None,
+    export_options: Mapping[str, Any] | None = None,
     dims: Mapping[str, int] | None = None,
     typical: Mapping[str, int] | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
@@ -31,22 +33,26 @@ def compile(
     """Compiles an ONNX, YAML or MLIR file, the bytes of an ONNX model, or a `torch.nn.Module`.
 
     A module needs `example_inputs`: a tensor, or a tuple of them. Its sizes are theirs, but for the axes that
-    `dynamic_axes` names, as in `{"x": {0: "N"}}`. The other arguments are the command line's options.
+    `dynamic_axes` names, as in `{"x": {0: "N"}}`. `export_options` go to `torch.onnx.export`.
+
+    The other arguments are the command line's options.
     """
-    if isinstance(model, str | os.PathLike | bytes) and (example_inputs is not None or dynamic_axes):
-        raise TypeError("example_inputs and dynamic_axes are for a PyTorch module; a file takes dims and typical")
     settings = checked(options)
     sizes = dict(typical or {})
     if isinstance(model, str | os.PathLike | bytes):
+        if example_inputs is not None or dynamic_axes or export_options:
+            raise TypeError("example_inputs, dynamic_axes and export_options are for a PyTorch module")
         source = as_file(model)
     else:
         examples = _examples(model, example_inputs)
         sizes = _sizes(examples, dynamic_axes or {}) | sizes
-        source = _exported(model, examples, dynamic_axes or {})
+        axes = {"dynamic_axes": {name: dict(axes) for name, axes in dynamic_axes.items()}} if dynamic_axes else {}
+        source = _exported(model, examples, {**axes, **(export_options or {})})
     arrays = {name: dense(value, name) for name, value in (constants or {}).items()}
     lists = ([names] if isinstance(names, str) else names for names in (from_, to, gradients))
     with source as path:
-        return compile_graph(load_graph(path, dims or {}, sizes, shapes or {}, arrays, *lists), settings)
+        graph = load_graph(path, dims or {}, sizes, shapes or {}, arrays, *lists)
+        return compile_graph(SharedGraph(graph), settings)
 
 
 @contextlib.contextmanager
@@ -99,22 +105,14 @@ def _sizes(examples: Mapping[str, Any], dynamic_axes: Mapping[str, Mapping[int, 
 
 
 @contextlib.contextmanager
-def _exported(
-    module: Any, examples: Mapping[str, Any], dynamic_axes: Mapping[str, Mapping[int, str]]
-) -> Iterator[Path]:
+def _exported(module: Any, examples: Mapping[str, Any], options: Mapping[str, Any]) -> Iterator[Path]:
     import torch
 
     with _temporary_model(type(module).__name__) as path:
         modes = [(part, part.training) for part in module.modules()]
         try:
-            torch.onnx.export(
-                module.eval(),
-                tuple(examples.values()),
-                str(path),
-                input_names=list(examples),
-                dynamic_axes={name: dict(axes) for name, axes in dynamic_axes.items()} or None,
-                verbose=False,
-            )
+            defaults: dict[str, Any] = {"input_names": list(examples), "verbose": False}
+            torch.onnx.export(module.eval(), tuple(examples.values()), str(path), **{**defaults, **options})
         finally:
             for part, training in modes:
                 part.training = training

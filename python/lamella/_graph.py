@@ -6,7 +6,7 @@ from typing import Any, Literal, TypedDict, Unpack
 from lamella._arrays import dense
 from lamella._core import CompileOptions, Error
 from lamella._core import Graph as NativeGraph
-from lamella._library import GRAPH_LOCK, Library
+from lamella._library import Library, SharedGraph
 from lamella._model import Model
 from lamella.ops import Value
 
@@ -25,10 +25,8 @@ def checked(options: Options) -> CompileOptions:
     return CompileOptions(**options)
 
 
-def compile_graph(graph: NativeGraph, options: CompileOptions) -> Model:
-    with GRAPH_LOCK:
-        native = graph.compile(options)
-    return Model(native, Library((graph, options)), options.threads)
+def compile_graph(graph: SharedGraph, options: CompileOptions) -> Model:
+    return Model(graph.compile(options), Library((graph, options)), options.threads)
 
 
 class Graph:
@@ -36,6 +34,7 @@ class Graph:
 
     def __init__(self) -> None:
         self._native = NativeGraph()
+        self._shared = SharedGraph(self._native)
         self._compiled = False
 
     def input(self, name: str, shape: Sequence[int], dtype: str = "f32", layout: str = "") -> Value:
@@ -54,7 +53,7 @@ class Graph:
 
     def compile(self, **options: Unpack[Options]) -> Model:
         """The graph may be compiled again, but takes no more inputs or outputs."""
-        model = compile_graph(self._native, checked(options))
+        model = compile_graph(self._shared, checked(options))
         self._compiled = True
         return model
 
