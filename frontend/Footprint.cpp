@@ -30,7 +30,8 @@ int dropReadOnlyPages(dl_phdr_info *library, size_t, void *) {
 } // namespace
 
 void releaseCompilerMemory(const PlanSummary &plan) {
-  constexpr int64_t kLargeModelBytes = 64 << 20;
+  // The next compilation must fault the pages in again, which only a small model would notice.
+  constexpr int64_t kLargeModelBytes = 16 << 20;
   if (plan.constantBytes + plan.workspaceBytes <= kLargeModelBytes)
     return;
   malloc_trim(0);

@@ -220,8 +220,8 @@ struct KernelCost::Task {
     } else {
       // Each part is in this share of the boxes.
       for (const Expression &part : stage.inputs) {
-        for (auto [axis, extent] : llvm::enumerate(window))
-          extent = ceilDiv(box[axis] * part.shape[axis], ir::shapeOf(stage.op->getResult(0))[axis]);
+        for (auto [axis, extent, whole] : llvm::enumerate(window, ir::shapeOf(stage.op->getResult(0))))
+          extent = int64_t(std::ceil(double(box[axis]) * double(part.shape[axis]) / double(whole)));
         add(part, window);
       }
     }
