@@ -1,5 +1,6 @@
 #include "codegen/ConvStage.h"
 
+#include "codegen/Convert.h"
 #include "runtime/Abi.h"
 
 namespace lamella::codegen {
@@ -40,8 +41,11 @@ Box windowOf(ir::ConvOp conv, const Box &box) {
 ConvStage::ConvStage(Stages &stages, ir::ConvOp conv, const Box &box, const Sink &sink)
     : stages(stages), emitter(stages.emitter), conv(conv), box(box), sink(sink), geometry(conv),
       schedule(conv->getAttrOfType<ir::ScheduleAttr>(ir::kScheduleAttr)),
-      channelLanes(sink.lanes == kChannelAxis), weight(stages.viewOf(conv.getWeight())),
-      positions(positionsOf(geometry, box)) {}
+      channelLanes(sink.lanes == kChannelAxis), dot(ir::Dot::of(conv)),
+      weight(stages.viewOf(conv.getWeight()).inWords(0)), words(ir::ceilDiv(geometry.inputs, dot.depth())),
+      positions(positionsOf(geometry, box)), integers(ir::IntegerProduct::of(conv)),
+      givesBits(integers && ir::dtypeOf(conv).isInteger(32) &&
+                ir::carriesIntegersAsBits(cast<ir::KernelOp>(conv->getParentOp()))) {}
 
 /// How many elements past its window a register tile that hangs over the box may read. In place, one that has
 /// room to step back does not hang over.
@@ -60,36 +64,74 @@ int64_t ConvStage::overhang(const View &view) const {
 // A copy would cost a tenth of a narrow conv's time, and a third of a depthwise one's.
 bool ConvStage::canReadInPlace() const {
   ir::ConvOp op = conv;
-  if (!channelLanes || !stages.isBound(op.getInput()) ||
-      ir::contiguousAxis(op.getInput().getType()) != kChannelAxis)
+  if (!channelLanes || !schedule.getWinograd().empty() || !stages.isBound(op.getInput()) ||
+      ir::contiguousAxis(op.getInput().getType()) != kChannelAxis || !ir::suitsReadingInPlace(op, dot))
     return false;
   const View view = stages.viewOf(op.getInput());
   if (geometry.isDepthwise())
-    return view.dtype.isF32() && box[1].start.isMultipleOf(emitter.width) &&
-           (view.block == 1 || view.block % emitter.width == 0);
-  if (geometry.groups > 1 || !schedule.getWinograd().empty() || !ir::hasDisjointWindows(op))
-    return false;
-  return view.dtype.isF32() &&
-         (schedule.getChunk() >= geometry.inputs || schedule.getChunk() % view.block == 0) &&
-         overhang(view) * int64_t(sizeof(float)) <= (view.hasSlack ? abi::kSlackBytes : 0);
+    return box[1].start.isMultipleOf(emitter.width) && (view.block == 1 || view.block % emitter.width == 0);
+  // A square step loads a whole vector of words.
+  const int64_t run = dot.depth() * (dot.isSquare ? emitter.width : 1);
+  return (view.block == 1 || view.block % run == 0) &&
+         (schedule.getChunk() >= words || schedule.getChunk() * dot.depth() % view.block == 0) &&
+         overhang(view) * ir::elementBytes(view.dtype) <= (view.hasSlack ? abi::kSlackBytes : 0);
+}
+
+// The padding holds the zero point, and so do the channels that fill the last word.
+View ConvStage::stageOperand(Value input, const Box &box, int64_t lanes, Type dtype) {
+  const View view = View::inScratch(emitter, box, lanes, dtype);
+  const auto shift = double(ir::inputShift(conv, dot));
+  const int64_t firstPadded = geometry.inputs % dot.depth() == 0 ? 2 : kChannelAxis;
+  stages.produce(input, box,
+                 {lanes,
+                  [&](const Point &point, Lanes values) {
+                    storeOperand(emitter, view, point, shift == 0 ? values : values + shift);
+                  }},
+                 llvm::to_vector(llvm::seq<int64_t>(firstPadded, std::ssize(box))),
+                 integers ? double(integers->zeroPoint) : 0);
+  return view;
+}
+
+/// With positions in the lanes, a word's channels come from as many vectors.
+View ConvStage::joinChannels(const View &staged, Box box, int64_t lanes) {
+  const Type dtype = ir::dtypeOf(dot.input, conv.getContext());
+  box[1] = {floorDiv(box[1].start, dot.depth()), floorDiv(box[1].size, dot.depth())};
+  const View joined = View::inScratch(emitter, box, lanes);
+  forEachVector(emitter, box, lanes, [&](const Point &point) {
+    Vectors parts;
+    for (int64_t part = 0; part < dot.depth(); ++part)
+      parts.push_back(
+          encodeOperand(load(emitter, staged, point.movedTo(1, point.at[1] * dot.depth() + part)), dtype));
+    store(emitter, joined, point, joinWords(parts));
+  });
+  return joined;
 }
 
 void ConvStage::stageWindow() {
   if (canReadInPlace()) {
     window = stages.viewOf(conv.getInput());
+    window = geometry.isDepthwise() ? window : window.inWords(kChannelAxis);
     return;
   }
   // A direct product broadcasts its inputs one by one, so it takes them in whichever lanes they come.
+  const bool isDirect = schedule.getWinograd().empty();
   Value input = conv.getInput();
   int64_t lanes = sink.lanes;
-  if (auto reorder = input.getDefiningOp<ir::ReorderOp>(); reorder && reorder.getLanes() && channelLanes &&
-                                                           !geometry.isDepthwise() &&
-                                                           schedule.getWinograd().empty()) {
+  if (auto reorder = input.getDefiningOp<ir::ReorderOp>();
+      reorder && reorder.getLanes() && channelLanes && !geometry.isDepthwise() && isDirect && !dot.isSquare) {
     input = reorder.getInput();
     lanes = *reorder.getLanes();
   }
-  window = stages.stage(input, windowOf(geometry, box, positions), lanes,
-                        llvm::to_vector(llvm::seq<int64_t>(2, std::ssize(box))));
+  Box staged = windowOf(geometry, box, positions);
+  if (geometry.groups == 1)
+    staged[1].size = words * dot.depth();
+  if (!isDirect)
+    window = stageOperand(input, staged, lanes, emitter.f32);
+  else if (lanes == kChannelAxis || dot.depth() == 1)
+    window =
+        stageOperand(input, staged, lanes, ir::dtypeOf(dot.input, conv.getContext())).inWords(kChannelAxis);
+  else
+    window = joinChannels(stageOperand(input, staged, lanes, emitter.f32), staged, lanes);
   emitter.reserve(overhang(window));
 }
 
@@ -97,7 +139,7 @@ void ConvStage::forEachGroup(function_ref<void(const Range &, const Index &)> bo
   if (geometry.groups == 1 || (channelLanes && geometry.isDepthwise()))
     return body(box[1], 0);
   emitter.inRuns(box[1], geometry.outputs,
-                 [&](const Index &group, const Range &outputs) { body(outputs, group * geometry.inputs); });
+                 [&](const Index &group, const Range &outputs) { body(outputs, group * words); });
 }
 
 SmallVector<Index> ConvStage::phaseCounts() const {
@@ -123,18 +165,42 @@ Product ConvStage::productFor(const Range &outputs, const Index &firstInput) con
           .outputs = outputs,
           .outputRegisters = schedule.getRegisters()[kChannelAxis],
           .firstInput = firstInput,
-          .inputs = geometry.inputs,
+          .inputs = words,
           .chunk = schedule.getChunk(),
-          .lookahead = &stages.lookahead};
+          .lookahead = &stages.lookahead,
+          .dot = &dot};
 }
 
-Lanes ConvStage::biasAt(const Range &channels, ArrayRef<Index> phase) {
-  if (!conv.getBias())
-    return {};
+Lanes ConvStage::biasOperandAt(const Range &channels, ArrayRef<Index> phase) {
+
   Point point{{channels.start}, channelLanes ? 0 : kNoAxis, channels.size};
   if (ir::rankOf(conv.getBias()) > 1)
     point.at.append(phase.begin(), phase.end());
   return stages.evaluate(conv.getBias(), point);
+}
+
+Lanes ConvStage::biasAt(const Range &channels, ArrayRef<Index> phase) {
+  return conv.getBias() && !integers ? biasOperandAt(channels, phase) : Lanes();
+}
+
+// Σ (x − z)·w = Σ x·w − z·Σ w, and packing has left each Σ w in the bias operand.
+Vectors ConvStage::startingSums(const Range &outputs, ArrayRef<Index> phase) {
+  const int64_t zero = ir::shiftedZero(conv, dot), step = channelLanes ? emitter.width : 1;
+  Vectors sums;
+  for (int64_t skipped = 0; zero != 0 && skipped < channelsPerTile(); skipped += step) {
+    const Index channel = outputs.start + min(skipped, floorDiv(outputs.size - 1, step) * step);
+    const Lanes weights =
+        encodeOperand(biasOperandAt({channel, step}, phase), ir::dtypeOf(ir::Word::s32, conv.getContext()));
+    sums.push_back((weights * double(-zero)).bitsAs(emitter.f32));
+  }
+  return sums;
+}
+
+Lanes ConvStage::valueOf(Lanes sum) const {
+  const Type s32 = ir::dtypeOf(ir::Word::s32, conv->getContext());
+  if (dot.sumsIntegers())
+    return givesBits ? sum.bitsAs(emitter.f32) : decode(sum.bitsAs(storageType(s32)), s32);
+  return givesBits ? encodeOperand(sum, s32).bitsAs(emitter.f32) : sum;
 }
 
 void ConvStage::put(const Range &outputs, ArrayRef<Index> phase, ArrayRef<Index> position,
@@ -160,7 +226,7 @@ void ConvStage::put(const Range &outputs, ArrayRef<Index> phase, ArrayRef<Index>
                           ? filled(outputs.size - skipped, outputs.size)
                           : filled(box.back().end() - point.at.back(), box.back().end() - point.at.back());
         const Lanes bias = biasAt({point.at[1], point.count}, phase);
-        sink.put(point, bias ? sum + bias : sum);
+        sink.put(point, bias ? valueOf(sum) + bias : valueOf(sum));
       });
     }
   });

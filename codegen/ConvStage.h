@@ -13,10 +13,10 @@ public:
   ConvStage(Stages &stages, ir::ConvOp conv, const Box &box, const Sink &sink);
 
   /// Computes the input that `positions` read into scratch, zero padding included, unless the product can
-  /// read it where it lies.
+  /// read it where it lies. For a direct product the window is in words.
   void stageWindow();
 
-  /// Visits each group's share of the box's channels, with the first input channel of that group.
+  /// Visits each group's share of the box's channels, with the first input word of that group.
   void forEachGroup(function_ref<void(const Range &outputs, const Index &firstInput)> body);
 
   /// The number of phases on each spatial axis, for `Emitter::loops`.
@@ -29,8 +29,14 @@ public:
   Product productFor(const Range &outputs, const Index &firstInput) const;
   int64_t channelsPerTile() const;
 
-  /// The bias for a vector of outputs, or null.
+  /// The bias for a vector of outputs, or null. An integer conv has none.
   Lanes biasAt(const Range &channels, ArrayRef<Index> phase);
+
+  /// What an integer conv's sums start from, so that its zero point cancels. Empty if that is zero.
+  Vectors startingSums(const Range &outputs, ArrayRef<Index> phase);
+
+  /// What the sink takes for a finished sum, before any bias.
+  Lanes valueOf(Lanes sum) const;
 
   /// Hands the sink each vector of one position, if that lies in the box. `position` holds the sample and
   /// then each spatial axis, counted from the box's first.
@@ -44,7 +50,10 @@ public:
   const ir::ConvGeometry geometry;
   const ir::ScheduleAttr schedule;
   const bool channelLanes;
+  const ir::Dot &dot;
+  /// Both in words: the weight, and the input channels of a group.
   const View weight;
+  const int64_t words;
   /// On each spatial axis, the positions whose phases cover the box.
   Box positions;
   View window;
@@ -52,6 +61,12 @@ public:
 private:
   int64_t overhang(const View &view) const;
   bool canReadInPlace() const;
+  View stageOperand(Value input, const Box &box, int64_t lanes, mlir::Type dtype);
+  View joinChannels(const View &staged, Box box, int64_t lanes);
+  Lanes biasOperandAt(const Range &channels, ArrayRef<Index> phase);
+
+  const std::optional<ir::IntegerProduct> integers;
+  const bool givesBits;
 };
 
 void emitDirect(ConvStage &stage);

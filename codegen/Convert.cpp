@@ -1,6 +1,9 @@
 #include "codegen/Convert.h"
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
+#include <mlir/Dialect/LLVMIR/LLVMDialect.h>
+#include <mlir/Dialect/Vector/IR/VectorOps.h>
+#include <mlir/IR/Matchers.h>
 
 #include <cmath>
 
@@ -75,18 +78,75 @@ struct NarrowFloat {
 
 bool convertsF16(ir::TargetAttr target) { return target.has("f16c") || target.has("neon"); }
 
+/// For whole numbers that `dtype` holds.
+Lanes narrowed(Lanes whole, Type dtype) {
+  if (dtype.isInteger(32))
+    return whole;
+  const auto fits =
+      dtype.isUnsignedInteger() ? arith::IntegerOverflowFlags::nuw : arith::IntegerOverflowFlags::nsw;
+  return whole.emit<arith::TruncIOp>(whole.typeWith(storageType(dtype)), whole.value(), fits);
+}
+
+/// x64 rounds as it converts, which LLVM finds only behind `lrint`.
+Lanes nearestInteger(Lanes x) {
+  const Type i32 = integerType(x, 32);
+  if (!x.target().isX64())
+    return as<arith::FPToSIOp>(roundEven(x), i32);
+  return x.emit<LLVM::CallIntrinsicOp>(x.typeWith(i32), StringAttr::get(i32.getContext(), "llvm.lrint"),
+                                       x.value());
+}
+
 Lanes encodeInteger(Lanes x, IntegerType dtype) {
   Type storage = storageType(dtype);
   if (dtype.getWidth() == 1)
     return as<arith::ExtUIOp>(apply<arith::XOrIOp>(equal(x, x.like(0)), 1), storage);
   const int bits = int(dtype.getWidth()) - (dtype.isUnsigned() ? 0 : 1);
   const double limit = std::ldexp(1.0, bits);
-  Lanes whole = roundEven(atLeast(select(isNan(x), x.like(0), x), dtype.isUnsigned() ? 0 : -limit));
+  Lanes floored =
+      dtype.isUnsigned() ? select(x > 0, x, x.like(0)) : atLeast(select(isNan(x), x.like(0), x), -limit);
   if (dtype.getWidth() < 32)
-    return as<arith::TruncIOp>(as<arith::FPToSIOp>(atMost(whole, limit - 1), integerType(x, 32)), storage);
+    return narrowed(nearestInteger(atMost(floored, limit - 1)), dtype);
   // The largest integer is no f32, so it cannot be a clamp's bound.
-  Lanes converted = as<arith::FPToSIOp>(whole, storage);
+  Lanes whole = roundEven(floored), converted = as<arith::FPToSIOp>(whole, storage);
   return select(whole < limit, converted, apply<arith::ShRUIOp>(converted.like(-1), 1));
+}
+
+/// The operand of the op that gives `value`, if that is an `Op`.
+template <typename Op> Value under(Value value) {
+  auto op = value ? value.getDefiningOp<Op>() : Op();
+  return op ? op->getOperand(0) : Value();
+}
+
+/// What `values` were decoded from, if that was `dtype` and nothing has happened to them since.
+Lanes undecoded(Lanes values, Type dtype) {
+  const Value x = values.value();
+  const Value stored = dtype.isBF16()
+                           ? under<arith::ExtUIOp>(under<arith::ShLIOp>(under<arith::BitcastOp>(x)))
+                       : dtype.isF16()              ? under<arith::BitcastOp>(under<arith::ExtFOp>(x))
+                       : dtype.isUnsignedInteger(8) ? under<arith::ExtUIOp>(under<arith::SIToFPOp>(x))
+                       : dtype.isSignedInteger(8)   ? under<arith::ExtSIOp>(under<arith::SIToFPOp>(x))
+                                                    : Value();
+  return stored && values.with(stored).element() == storageType(dtype) ? values.with(stored) : Lanes();
+}
+
+/// Whether arithmetic gave `value`, and so has flushed any subnormal to zero already.
+bool isFlushed(Value value, int depth = 3) {
+  Operation *op = value.getDefiningOp();
+  if (auto choice = dyn_cast_or_null<arith::SelectOp>(op))
+    return depth > 0 && isFlushed(choice.getTrueValue(), depth - 1) &&
+           isFlushed(choice.getFalseValue(), depth - 1);
+  return isa_and_nonnull<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::DivFOp, vector::FMAOp>(op) ||
+         matchPattern(value, m_AnyZeroFloat());
+}
+
+// The instructions flush subnormals, which a cast must not.
+Lanes encodeBf16(Lanes x, Type dtype, bool mayFlush) {
+  if ((x.target().has("avx512bf16") || x.target().has("bf16")) && (mayFlush || isFlushed(x.value())))
+    return as<arith::BitcastOp>(as<arith::TruncFOp>(x, dtype), storageType(dtype));
+  constexpr double kQuietNan = 0x7FC0;
+  Lanes rounded = roundedShift(bitsOf(x), 16);
+  return narrowed(select(isNan(x), rounded.like(kQuietNan), rounded),
+                  IntegerType::get(dtype.getContext(), 16, IntegerType::Unsigned));
 }
 
 } // namespace
@@ -104,6 +164,10 @@ Lanes decode(Lanes stored, Type dtype) {
     return as<arith::ExtFOp>(as<arith::BitcastOp>(stored, dtype), floatType(stored));
   if (auto narrow = dyn_cast<FloatType>(dtype))
     return NarrowFloat(narrow).decode(stored);
+  if (ir::elementBytes(dtype) < 4)
+    return as<arith::SIToFPOp>(dtype.isSignedInteger() ? as<arith::ExtSIOp>(stored, integerType(stored, 32))
+                                                       : as<arith::ExtUIOp>(stored, integerType(stored, 32)),
+                               floatType(stored));
   return dtype.isSignedInteger() ? as<arith::SIToFPOp>(stored, floatType(stored))
                                  : as<arith::UIToFPOp>(stored, floatType(stored));
 }
@@ -111,16 +175,34 @@ Lanes decode(Lanes stored, Type dtype) {
 Lanes encode(Lanes values, Type dtype) {
   if (dtype.isF32())
     return values;
-  if (dtype.isBF16()) {
-    constexpr double kQuietNan = 0x7FC0;
-    Lanes rounded = roundedShift(bitsOf(values), 16);
-    return as<arith::TruncIOp>(select(isNan(values), rounded.like(kQuietNan), rounded), storageType(dtype));
-  }
+  if (const Lanes stored = undecoded(values, dtype))
+    return stored;
+  if (dtype.isBF16())
+    return encodeBf16(values, dtype, /*mayFlush=*/false);
   if (dtype.isF16() && convertsF16(values.target()))
     return as<arith::BitcastOp>(as<arith::TruncFOp>(values, dtype), storageType(dtype));
   if (auto narrow = dyn_cast<FloatType>(dtype))
     return NarrowFloat(narrow).encode(values);
   return encodeInteger(values, cast<IntegerType>(dtype));
+}
+
+Lanes encodeOperand(Lanes values, Type dtype) {
+  if (dtype.isF32())
+    return values;
+  if (const Lanes stored = undecoded(values, dtype))
+    return stored;
+  return dtype.isBF16() ? encodeBf16(values, dtype, /*mayFlush=*/true)
+                        : narrowed(as<arith::FPToSIOp>(values, integerType(values, 32)), dtype);
+}
+
+Lanes joinWords(llvm::ArrayRef<Lanes> encoded) {
+  Lanes word;
+  for (auto [index, part] : llvm::enumerate(encoded)) {
+    const Lanes placed = apply<arith::ShLIOp>(as<arith::ExtUIOp>(part, integerType(part, 32)),
+                                              int64_t(32 * index / encoded.size()));
+    word = word ? apply<arith::OrIOp>(word, placed) : placed;
+  }
+  return fromBits(word);
 }
 
 } // namespace lamella::codegen

@@ -30,6 +30,7 @@ private:
     const View &window = stage.window, &weight = stage.weight;
     const ArrayRef<int64_t> registers = stage.schedule.getRegisters();
     Product product = stage.productFor(outputs, firstInput);
+    product.start = stage.startingSums(outputs, phase);
     const SmallVector<Index> origin = stage.windowOrigin(phase);
     product.input.offset = window.offsetOf(origin);
     std::swap(product.input.strides[0], product.input.strides[1]);
@@ -138,12 +139,13 @@ private:
                      ArrayRef<Index> outerPhase) {
     const int64_t phases = axes.back().phases(), width = emitter.width;
     const Range &range = stage.box.back();
-    const bool hasPhasedBias = stage.conv.getBias() && ir::rankOf(stage.conv.getBias()) > 1;
+    const bool hasPhasedBias =
+        stage.conv.getBias() && !stage.dot.sumsIntegers() && ir::rankOf(stage.conv.getBias()) > 1;
     const Lanes bias = hasPhasedBias ? Lanes() : stage.biasAt({target.at[1], 1}, {});
     auto put = [&](const Range &run, Lanes values) {
       target.at.back() = run.start;
       target.count = run.size;
-      stage.sink.put(target, bias ? values + bias : values);
+      stage.sink.put(target, bias ? stage.valueOf(values) + bias : stage.valueOf(values));
     };
     auto ofPhase = [&](const Index &number, const Index &position) {
       View view = sums;

@@ -38,6 +38,11 @@ public:
 
     emitter.inSteps({0, product.inputs}, product.chunk, [&](const Range &chunk) {
       const Condition isLast = product.inputs <= chunk.start + product.chunk;
+      const Vectors zeros(product.outputRegisters, emitter.splat(0));
+      const Vectors start =
+          product.start.empty()
+              ? zeros
+              : emitter.choose(1 <= chunk.start, [&] { return zeros; }, [&] { return product.start; });
       emitter.loops(tiles, [&](ArrayRef<Index> tile) {
         origin.clear();
         for (auto [index, axis] : llvm::enumerate(axes))
@@ -48,7 +53,10 @@ public:
         if (product.prefetchesRows)
           prefetchNextRow();
 
-        Vectors fresh = overTaps(chunk, {}, Vectors(rows.size() * product.outputRegisters, emitter.splat(0)));
+        Vectors fresh;
+        for (size_t row = 0; row < rows.size(); ++row)
+          fresh.append(start);
+        fresh = squared(overTaps(chunk, {}, squared(fresh)));
         const Vectors total =
             emitter.choose(1 <= chunk.start, [&] { return plusEarlier(sums, fresh); }, [&] { return fresh; });
         emitter.when(
@@ -199,6 +207,8 @@ private:
 
   Vectors overChannels(const Range &chunk, ArrayRef<Index> taps, const Vectors &sums) {
     const int64_t width = emitter.width;
+    if (product.dot->isSquare)
+      return overSquares(chunk, taps, sums);
     if (!multipliesByElement() ||
         (product.input.blockAxis == 0 && !(product.firstInput + chunk.start).isMultipleOf(width)))
       return overSingleChannels(chunk, taps, sums);
@@ -221,6 +231,54 @@ private:
                ? most
                : overSingleChannels({chunk.start + whole * width, min(chunk.size % width, width - 1)}, taps,
                                     most);
+  }
+
+  /// The first halves of two vectors, or their second halves.
+  Lanes halves(Lanes a, Lanes b, int64_t which) const {
+    const int64_t half = emitter.width / 2;
+    return pick({a, b},
+                [&](int64_t lane) { return lane / half * emitter.width + which * half + lane % half; });
+  }
+
+  // A square step keeps two outputs of two rows in each accumulator. This goes to that form, and back again.
+  Vectors squared(Vectors sums) const {
+    const size_t next = product.outputRegisters;
+    for (size_t index = 0; product.dot->isSquare && index < sums.size(); ++index)
+      if (index / next % 2 == 0)
+        std::tie(sums[index], sums[index + next]) =
+            std::pair(halves(sums[index], sums[index + next], 0), halves(sums[index], sums[index + next], 1));
+    return sums;
+  }
+
+  // Its weights are packed two words deep, so that a vector of outputs takes two vectors for each pair of
+  // words.
+  Vectors overSquares(const Range &chunk, ArrayRef<Index> taps, const Vectors &sums) {
+    const int64_t width = emitter.width;
+    return emitter.loop(floorDiv(chunk.size, width), sums, [&](const Index &i, Vectors next) {
+      const Index first = chunk.start + i * width;
+      Vectors channels;
+      for (const Offsets &row : rows) {
+        Offsets input{0};
+        for (auto [offset, axis] : llvm::zip_equal(row, axes))
+          input.push_back(offset * axis.stride);
+        channels.push_back(loadInput({inputPoint(first, taps, input).at, 0, width}));
+      }
+      for (int64_t pair = 0; pair < 2; ++pair) {
+        Vectors inputs;
+        for (size_t row = 0; row < rows.size(); row += 2)
+          inputs.push_back(halves(channels[row], channels[row + 1], pair));
+        for (int64_t vector = 0; vector < 2 * product.outputRegisters; ++vector) {
+          Point point = weightPoint(floorDiv(first, 2) + pair, taps, Offsets(axes.size() + 1));
+          const Lanes weight =
+              load(emitter, product.weight, point.movedTo(0, point.at[0] * 2 + vector * width));
+          for (auto [index, input] : llvm::enumerate(inputs)) {
+            Lanes &sum = next[(2 * index + vector % 2) * product.outputRegisters + vector / 2];
+            sum = product.dot->step(input, weight, sum);
+          }
+        }
+      }
+      return next;
+    });
   }
 
   // A short body repeats, so that the loop's own instructions do not crowd out the multiplications.
@@ -285,7 +343,7 @@ private:
         weight = load(emitter, product.weight, weightPoint(channel, taps, step.weight));
       if (!input)
         input = loadInput(inputPoint(channel, taps, step.input));
-      sums[step.accumulator] = fma(input, weight, sums[step.accumulator]);
+      sums[step.accumulator] = product.dot->step(input, weight, sums[step.accumulator]);
     }
     const bool fitsL1 = llvm::all_of(axes, [](const Product::Axis &axis) { return axis.taps.is(1); });
     for (const Index &ahead : prefetches)
@@ -309,8 +367,9 @@ private:
   }
 
   Vectors plusEarlier(const View &sums, Vectors fresh) {
+    const Type element = product.dot->sumsIntegers() ? emitter.builder().getI32Type() : emitter.f32;
     for (auto [index, sum] : llvm::enumerate(fresh))
-      sum = sum + load(emitter, sums, sumPoint(index));
+      sum = (sum.bitsAs(element) + load(emitter, sums, sumPoint(index)).bitsAs(element)).bitsAs(emitter.f32);
     return fresh;
   }
 

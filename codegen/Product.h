@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codegen/Lookahead.h"
+#include "dialect/Dot.h"
 
 #include <functional>
 
@@ -12,7 +13,8 @@ namespace lamella::codegen {
 ///   sum[o, q] = Σ over channels i and taps t of  weight[o, i, t] · input[firstInput + i, q·stride +
 ///   t·dilation]
 ///
-/// Whole register tiles are computed, so the input must be readable a little past its last position.
+/// Whole register tiles are computed, so the input must be readable a little past its last position. The
+/// operands are words, so one channel here stands for as many as a step of `dot` takes.
 struct Product {
   struct Axis {
     Index positions;
@@ -40,6 +42,9 @@ struct Product {
   Index firstInput;
   int64_t inputs = 1, chunk = 1;
   Lookahead *lookahead = nullptr;
+  const ir::Dot *dot = ir::Dot::named("fma");
+  /// What the sums of each output register start from, if not from zero.
+  Vectors start;
   /// With channel lanes and `finish` only: the last register tile of an axis overlaps the one before it, and
   /// so reads nothing past the last position. An axis that may be shorter than a register tile cannot do
   /// that.

@@ -47,22 +47,10 @@ void withoutSubnormals(Emitter &emitter, function_ref<void()> body) {
   (emitter.target.isX64() ? underMxcsr : underFpcr)(emitter, body);
 }
 
-/// Whether a kernel only moves 32-bit integers. They then travel as the bits of floats, since f32 holds
-/// only 24.
-bool onlyMovesIntegers(ir::KernelOp kernel) {
-  auto isInteger = [](Value tensor) { return ir::dtypeOf(tensor).isInteger(32); };
-  return llvm::all_of(*kernel.getBody(), [&](Operation &op) {
-    auto taps = dyn_cast<ir::TapsOp>(op);
-    const bool moves = ir::isView(&op) || isa<ir::ConcatOp, ir::ReorderOp, ir::YieldOp>(op) ||
-                       (taps && taps.tapCount() == 1 && !taps.getWeights());
-    return moves && llvm::all_of(op.getOperands(), isInteger);
-  });
-}
-
 class StepEmitter {
 public:
   StepEmitter(Emitter &emitter, ir::KernelOp kernel, ArrayRef<Home> homes, Value closure, Value worker)
-      : emitter(emitter), kernel(kernel), homes(homes) {
+      : emitter(emitter), kernel(kernel), homes(homes), carriesBits(ir::carriesIntegersAsBits(kernel)) {
     for (int64_t field = 0; field < kClosureFields; ++field)
       fields.push_back(pointerAt(closure, field));
     emitter.scratch =
@@ -131,7 +119,7 @@ private:
                              ? inWorkspace(which)
                              : pointerAt(fields[home == Home::Caller ? kBuffers : kConstants], which),
                          type);
-    view.dtype = onlyMovesIntegers(kernel) ? emitter.f32 : view.dtype;
+    view.dtype = carriesBits && view.dtype.isInteger(32) ? emitter.f32 : view.dtype;
     view.hasSlack = home == Home::Workspace || home == Home::Constant;
     view.isPadded = home == Home::Workspace && view.block % emitter.width == 0;
     view.isInvariant = home != Home::Caller && index < kernel.getNumOperands();
@@ -171,6 +159,7 @@ private:
   Emitter &emitter;
   ir::KernelOp kernel;
   ArrayRef<Home> homes;
+  const bool carriesBits;
   SmallVector<Value> fields;
   std::vector<View> buffers;
   Value partials;

@@ -81,15 +81,19 @@ void emitTransform(Emitter &emitter, Matrices matrices, function_ref<Lanes(Array
   auto point = [&](const Index &row, ArrayRef<Index> rest) {
     return Point{SmallVector<Index, 5>(ArrayRef(joined(0, joined(row, rest)))), 0, emitter.width};
   };
+  mlir::Type element;
   emitter.loops(inner, [&](ArrayRef<Index> rest) {
     unrolled(
         matrices.front(), [&](ArrayRef<Index> column) { return read(joined(column[0], rest)); },
-        [&](ArrayRef<Index> row, Lanes value) { store(emitter, between, point(row[0], rest), value); });
+        [&](ArrayRef<Index> row, Lanes value) {
+          element = value.element();
+          store(emitter, between, point(row[0], rest), value.bitsAs(emitter.f32));
+        });
   });
   emitter.loop(std::ssize(*matrices.front()), [&](const Index &row) {
     emitTransform(
         emitter, matrices.drop_front(),
-        [&](ArrayRef<Index> rest) { return load(emitter, between, point(row, rest)); },
+        [&](ArrayRef<Index> rest) { return load(emitter, between, point(row, rest)).bitsAs(element); },
         [&](ArrayRef<Index> rest, Lanes value) { write(joined(row, rest), value); });
   });
 }

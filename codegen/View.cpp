@@ -33,13 +33,14 @@ View View::of(Value base, Type tensor) {
   return view;
 }
 
-View View::inScratch(Emitter &emitter, const Box &box, int64_t lanes) {
+View View::inScratch(Emitter &emitter, const Box &box, int64_t lanes, Type dtype) {
+  dtype = dtype ? dtype : emitter.f32;
+  const int64_t perWord = int64_t(sizeof(float)) / ir::elementBytes(dtype), line = kLine * perWord;
   // Loops step through pixels when the lanes hold channels, and through channels otherwise. A step of a
   // multiple of four lines would use only a quarter of the cache's sets, so it gets one line more.
+  auto spread = [&](int64_t stride) { return stride % (4 * line) == 0 ? stride + line : stride; };
 
-  auto spread = [](int64_t stride) { return stride % (4 * kLine) == 0 ? stride + kLine : stride; };
-
-  View view{.base = emitter.scratch, .dtype = emitter.f32, .hasSlack = true, .isPadded = true};
+  View view{.base = emitter.scratch, .dtype = dtype, .hasSlack = true, .isPadded = true};
   view.strides.resize(box.size(), 1);
   int64_t stride = lanes == kNoAxis ? 1 : ir::roundUp(box[lanes].capacity(), emitter.width);
   stride = lanes == kChannelAxis ? spread(stride) : stride;
@@ -51,8 +52,23 @@ View View::inScratch(Emitter &emitter, const Box &box, int64_t lanes) {
     }
     view.offset = view.offset - box[axis].start * view.strides[axis];
   }
-  view.offset = view.offset + emitter.reserve(stride);
+  view.offset = view.offset + emitter.reserve(ir::ceilDiv(stride, perWord)) * perWord;
   return view;
+}
+
+View View::inWords(int64_t axis) const {
+  const int64_t perWord = int64_t(sizeof(float)) / ir::elementBytes(dtype);
+  View words = *this;
+  words.dtype = Float32Type::get(dtype.getContext());
+  words.offset = floorDiv(offset, perWord);
+  for (auto [index, stride] : llvm::enumerate(words.strides))
+    if (int64_t(index) != axis || axis == blockAxis)
+      stride = floorDiv(stride, perWord);
+  if (axis == blockAxis) {
+    words.block = block / perWord;
+    words.blockAxis = words.block > 1 ? axis : kNoAxis;
+  }
+  return words;
 }
 
 Index View::offsetOf(ArrayRef<Index> at) const {
@@ -235,6 +251,10 @@ Lanes loadOrZero(Emitter &emitter, const View &view, const Point &point, const C
 
 void store(Emitter &emitter, const View &view, const Point &point, Lanes values) {
   Access(emitter, view, point).store(encode(values, view.dtype).value());
+}
+
+void storeOperand(Emitter &emitter, const View &view, const Point &point, Lanes values) {
+  Access(emitter, view, point).store(encodeOperand(values, view.dtype).value());
 }
 
 Lanes gather(Emitter &emitter, const View &view, const Point &point, Lanes offsets) {

@@ -23,8 +23,11 @@ struct Point {
 struct View {
   /// A whole tensor, in the layout of its type.
   static View of(Value base, mlir::Type tensor);
-  /// Room for `box` in the task's scratch, in f32 and contiguous along `lanes`.
-  static View inScratch(Emitter &emitter, const Box &box, int64_t lanes);
+  /// Room for `box` in the task's scratch, contiguous along `lanes`, and by default in f32.
+  static View inScratch(Emitter &emitter, const Box &box, int64_t lanes, mlir::Type dtype = {});
+
+  /// The same memory as 32-bit words, each of which holds neighbours along `axis`. They load as f32.
+  View inWords(int64_t axis) const;
 
   /// In elements from `base`.
   Index offsetOf(ArrayRef<Index> at) const;
@@ -49,6 +52,9 @@ Lanes load(Emitter &emitter, const View &view, const Point &point);
 /// Gives zeros, and reads nothing, where `inside` fails. The lanes must be neighbours in memory.
 Lanes loadOrZero(Emitter &emitter, const View &view, const Point &point, const Condition &inside);
 void store(Emitter &emitter, const View &view, const Point &point, Lanes values);
+
+/// For a dot step to read: see `encodeOperand`.
+void storeOperand(Emitter &emitter, const View &view, const Point &point, Lanes values);
 
 /// From scratch, lane `l` takes the element that lies `offsets[l]` elements past the point's first.
 Lanes gather(Emitter &emitter, const View &view, const Point &point, Lanes offsets);

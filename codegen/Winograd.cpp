@@ -36,8 +36,9 @@ public:
     stage.stageWindow();
     stage.forEachGroup([&](const Range &channels, const Index &firstInput) {
       emitter.loops(stage.phaseCounts(), [&](ArrayRef<Index> phase) {
-        const Slabs points = makeSlabs({0, stage.geometry.inputs}, /*ofInputs=*/true);
-        emitter.when(hasOwnWindow(phase), [&] { transformInput(points, firstInput, phase); });
+        const Slabs points = makeSlabs({0, stage.words * stage.dot.depth()}, /*ofInputs=*/true);
+        emitter.when(hasOwnWindow(phase),
+                     [&] { transformInput(points, firstInput * stage.dot.depth(), phase); });
         emitter.inSteps(channels, stage.channelsPerTile(), [&](const Range &outputs) {
           const Slabs sums = makeSlabs({outputs.start, stage.channelsPerTile()}, /*ofInputs=*/false);
           emitter.loop(pointCount,
@@ -98,12 +99,12 @@ private:
       box.push_back({0, count});
     box.back().size = ir::roundUp(box.back().capacity(), rowRegisters());
     const int64_t before = emitter.reserve(0);
-    const View first = View::inScratch(emitter, box, 0);
+    const View first = View::inScratch(
+        emitter, box, 0, ofInputs ? ir::dtypeOf(stage.dot.input, stage.conv.getContext()) : emitter.f32);
     // An odd number of cache lines apart, the points of one tile fall in different sets.
-
     const int64_t size = emitter.reserve(0) - before, pitch = size / kLine % 2 == 0 ? size + kLine : size;
     emitter.reserve(pitch * pointCount - size);
-    return {first, pitch};
+    return {first, pitch * (ofInputs ? stage.dot.depth() : 1)};
   }
 
   /// Visits each tile with its first position, and its row in the slabs. Under a dilation `d`, a run of
@@ -161,7 +162,7 @@ private:
         row.at[0] = channels.start;
         emitTransform(emitter, matrices(&ir::WinogradAxis::input), read,
                       [&](ArrayRef<Index> point, Lanes values) {
-                        store(emitter, points.of(pointNumber(point)), row, values);
+                        storeOperand(emitter, points.of(pointNumber(point)), row, values);
                       });
       });
     });
@@ -182,7 +183,7 @@ private:
   void multiply(const Slabs &points, const Slabs &sums, const Range &outputs, ArrayRef<Index> phase,
                 const Index &point) {
     Product product = stage.productFor(outputs, 0);
-    product.input = points.of(point);
+    product.input = points.of(point).inWords(0);
     product.sums = sums.of(point);
     product.weight.offset = stage.weight.offset + weightOffset(phase, point);
     product.weight.strides.resize(2);
@@ -201,17 +202,26 @@ private:
   }
 
   void transformOutput(const Slabs &sums, const Range &outputs, ArrayRef<Index> phase) {
+    const bool isWhole = stage.dot.sumsIntegers();
+    const Type element = isWhole ? emitter.builder().getI32Type() : emitter.f32;
+    unsigned scaleBits = 0;
+    for (const ir::WinogradAxis &axis : algorithms)
+      scaleBits += isWhole ? llvm::Log2_64(axis.wholeScale()) : 0;
     emitter.inSteps(outputs, emitter.width, [&](const Range &channels) {
       forEachTile(/*ofInputs=*/false, [&](ArrayRef<Index> first, Point row) {
         row.at[0] = channels.start;
-        auto read = [&](ArrayRef<Index> point) { return load(emitter, sums.of(pointNumber(point)), row); };
-        emitTransform(emitter, matrices(&ir::WinogradAxis::output), read,
-                      [&](ArrayRef<Index> element, Lanes values) {
-                        SmallVector<Index> position(first);
-                        for (auto [index, axis] : llvm::enumerate(axes))
-                          position[index + 1] = first[index + 1] + element[index] * axis.dilation;
-                        stage.put(channels, phase, position, values);
-                      });
+        auto read = [&](ArrayRef<Index> point) {
+          return load(emitter, sums.of(pointNumber(point)), row).bitsAs(element);
+        };
+        emitTransform(
+            emitter, matrices(&ir::WinogradAxis::output), read, [&](ArrayRef<Index> output, Lanes values) {
+              SmallVector<Index> position(first);
+              for (auto [index, axis] : llvm::enumerate(axes))
+                position[index + 1] = first[index + 1] + output[index] * axis.dilation;
+              if (scaleBits > 0)
+                values = values.emit<arith::ShRSIOp>(values.value(), values.like(scaleBits).value());
+              stage.put(channels, phase, position, values);
+            });
       });
     });
   }

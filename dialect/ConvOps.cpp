@@ -1,5 +1,6 @@
 // The constraints of the ops that slide a window over the spatial axes: conv, deconv and pool.
 #include "dialect/Constraints.h"
+#include "dialect/Dot.h"
 
 using namespace mlir;
 
@@ -64,6 +65,22 @@ template <typename Op> LogicalResult expectInputChannels(Op op, int64_t channels
                 describe("input", op.getInput()), shapeOf(op.getInput())[1]);
 }
 
+// Packed for a dot instruction, `depth` input channels lie together: the weight is [O·depth, I/depth, k...].
+FailureOr<int64_t> outputChannels(ConvOp op) {
+  const ArrayRef<int64_t> weight = shapeOf(op.getWeight());
+  auto packed = op->getAttrOfType<IntegerAttr>(kDepthAttr);
+  if (!packed)
+    return failed(expectInputChannels(op, saturated(WideInt{weight[1]} * op.getGroups())))
+               ? FailureOr<int64_t>()
+               : weight[0];
+  const int64_t depth = Dot::of(op).weightDepth(), inputs = shapeOf(op.getInput())[1];
+  if (packed.getValue() != depth || inputs % op.getGroups() != 0 || weight[0] / op.getGroups() % depth != 0 ||
+      weight[1] != llvm::divideCeilSigned(inputs / op.getGroups(), depth))
+    return refuse(op, "expected a weight that is packed {0} channels deep, found shape {1}", depth,
+                  listed(weight));
+  return weight[0] / depth;
+}
+
 LogicalResult checkPhases(ConvOp op, const SlidingAxis &axis, PhasesAttr phases) {
   if (axis.stride != 1 || axis.before != 0 || axis.after != 0)
     return refuse(op, "a conv in phases takes no stride and no padding");
@@ -105,13 +122,15 @@ ArrayRef<int64_t> ConvOp::kernelShape() {
 }
 
 FailureOr<Shape> ConvOp::inferShape() {
-  if (failed(checkRanksAndGroups(*this)) ||
-      failed(expectInputChannels(*this, saturated(WideInt{shapeOf(getWeight())[1]} * getGroups()))))
+  if (failed(checkRanksAndGroups(*this)))
+    return failure();
+  const FailureOr<int64_t> outputs = outputChannels(*this);
+  if (failed(outputs))
     return failure();
   auto axes = slidingAxes(*this, kernelShape());
   if (failed(axes))
     return failure();
-  Shape shape{shapeOf(getInput())[0], shapeOf(getWeight())[0]};
+  Shape shape{shapeOf(getInput())[0], *outputs};
   if (getPhasesAttr())
     return inferPhasedShape(*this, *axes, shape);
   if (failed(expectShape(*this, "bias", getBias(), {shape[1]})))

@@ -12,8 +12,8 @@ constexpr llvm::StringLiteral kX64Triple = "x86_64-unknown-linux-gnu",
 /// An instruction set, and where a running program finds out about it.
 struct Feature {
   llvm::StringLiteral name; // LLVM's
-  /// On x64, a bit in one of the four words (eax to edx) of a `cpuid` leaf. On AArch64, `leaf` is a key of
-  /// the auxiliary vector.
+  /// On x64, a bit in a word of a `cpuid` leaf: eax to edx of its first sub-leaf, and then of its second. On
+  /// AArch64, `leaf` is a key of the auxiliary vector.
   uint32_t leaf, word, bit;
   /// The bits of XCR0 that say that the system saves its registers.
   uint32_t state = 0;

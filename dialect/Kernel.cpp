@@ -1,5 +1,6 @@
 #include "dialect/Kernel.h"
 
+#include "dialect/Dot.h"
 #include "dialect/Winograd.h"
 
 #include <llvm/ADT/SetVector.h>
@@ -116,6 +117,19 @@ bool looksAhead(KernelOp kernel, TargetAttr target) {
   return computesApart && bytes >= 7 * target.getL2();
 }
 
+bool carriesIntegersAsBits(KernelOp kernel) {
+  auto isInteger = [](Value tensor) { return dtypeOf(tensor).isInteger(32); };
+  return llvm::all_of(kernel.getBody()->without_terminator(), [&](Operation &op) {
+    if (IntegerProduct::of(&op))
+      return true;
+    auto taps = dyn_cast<TapsOp>(op);
+    const bool moves =
+        isView(&op) || isa<ConcatOp, ReorderOp>(op) || (taps && taps.tapCount() == 1 && !taps.getWeights());
+    auto tensors = llvm::concat<Value>(op.getOperands(), op.getResults());
+    return llvm::none_of(tensors, isInteger) || (moves && llvm::all_of(tensors, isInteger));
+  });
+}
+
 Value storageOf(Value tensor) {
   while (auto reshape = tensor.getDefiningOp<ReshapeOp>())
     tensor = reshape.getInput();
@@ -170,6 +184,8 @@ LogicalResult verifyMember(Operation *op) {
     return op->emitOpError("expected to be in parts; run --lamella-expand first");
   if (isa<ConvOp>(op) && !llvm::all_of(op->getOperands().drop_front(), llvm::IsaPred<BlockArgument>))
     return op->emitOpError("expected its weight and bias to be inputs of the kernel");
+  if (IntegerProduct::of(op) && op->getNumOperands() > 2 && !op->hasAttr(kScheduleAttr))
+    return op->emitOpError("expected an integer conv to have no bias");
   return success();
 }
 
@@ -185,6 +201,16 @@ LogicalResult verifySchedule(ConvOp conv) {
            << kMostRegisters << " registers on each of " << rankOf(conv) << " axes";
   if (schedule.getChunk() < 1 || (!winograd.empty() && !canUseWinograd(ConvGeometry(conv), winograd)))
     return conv.emitOpError("expected a positive chunk, and Winograd tiles that serve this conv");
+  const Dot &dot = Dot::of(conv);
+  // Packing changes the weight's dtype, so any float conv may round to bf16 here.
+  if (TargetAttr::of(conv) && !serves(dot, conv, /*mayRoundToBf16=*/true))
+    return conv.emitOpError("expected a dot step that serves this conv on this target, found '")
+           << dot.name << "'";
+  if (!winograd.empty() && IntegerProduct::of(conv) &&
+      (dot.input != Word::s16 || !isExactIn16Bits(conv, winograd)))
+    return conv.emitOpError("expected Winograd tiles that keep its sums exact");
+  if (dot.isSquare && (!winograd.empty() || registers.back() % 2 != 0))
+    return conv.emitOpError("expected a direct conv with an even number of rows for '") << dot.name << "'";
   return success();
 }
 

@@ -49,6 +49,10 @@ bool looksAhead(KernelOp kernel, TargetAttr target);
 /// How much of the next task's data a task may prefetch. More would push out of L2 what it is using itself.
 inline int64_t lookaheadBytes(TargetAttr target) { return target.getL2() / 3; }
 
+/// Whether the kernel does no arithmetic on 32-bit integers, but only moves them or takes them from an
+/// integer conv. They then travel as the bits of floats, since f32 holds only 24.
+bool carriesIntegersAsBits(KernelOp kernel);
+
 /// The tensor whose memory this one shares: a reshape outside a kernel moves nothing.
 Value storageOf(Value tensor);
 

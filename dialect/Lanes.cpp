@@ -20,9 +20,22 @@ Lanes Lanes::like(double number) const {
 
 VectorType Lanes::typeWith(Type element) const { return cast<VectorType>(vector.getType()).clone(element); }
 
-Lanes operator+(Lanes a, Lanes b) { return a.emit<arith::AddFOp>(a.value(), b.value()); }
-Lanes operator-(Lanes a, Lanes b) { return a.emit<arith::SubFOp>(a.value(), b.value()); }
-Lanes operator*(Lanes a, Lanes b) { return a.emit<arith::MulFOp>(a.value(), b.value()); }
+Lanes Lanes::bitsAs(Type wanted) const {
+  if (wanted == element())
+    return *this;
+  const int64_t bits =
+      cast<VectorType>(vector.getType()).getNumElements() * element().getIntOrFloatBitWidth();
+  return emit<vector::BitCastOp>(VectorType::get({bits / wanted.getIntOrFloatBitWidth()}, wanted), vector);
+}
+
+template <typename OnFloats, typename OnIntegers> static Lanes arithmetic(Lanes a, Lanes b) {
+  return a.element().isInteger() ? a.emit<OnIntegers>(a.value(), b.value())
+                                 : a.emit<OnFloats>(a.value(), b.value());
+}
+
+Lanes operator+(Lanes a, Lanes b) { return arithmetic<arith::AddFOp, arith::AddIOp>(a, b); }
+Lanes operator-(Lanes a, Lanes b) { return arithmetic<arith::SubFOp, arith::SubIOp>(a, b); }
+Lanes operator*(Lanes a, Lanes b) { return arithmetic<arith::MulFOp, arith::MulIOp>(a, b); }
 Lanes operator/(Lanes a, Lanes b) { return a.emit<arith::DivFOp>(a.value(), b.value()); }
 Lanes operator-(Lanes a) { return a.emit<arith::NegFOp>(a.value()); }
 
@@ -39,7 +52,9 @@ Lanes select(Lanes mask, Lanes whenTrue, Lanes whenFalse) {
   return mask.emit<arith::SelectOp>(mask.value(), whenTrue.value(), whenFalse.value());
 }
 
-Lanes fma(Lanes a, Lanes b, Lanes c) { return a.emit<vector::FMAOp>(a.value(), b.value(), c.value()); }
+Lanes fma(Lanes a, Lanes b, Lanes c) {
+  return a.element().isInteger() ? a * b + c : a.emit<vector::FMAOp>(a.value(), b.value(), c.value());
+}
 Lanes abs(Lanes a) { return a.emit<math::AbsFOp>(a.value()); }
 Lanes sqrt(Lanes a) { return a.emit<math::SqrtOp>(a.value()); }
 Lanes roundEven(Lanes a) { return a.emit<math::RoundEvenOp>(a.value()); }

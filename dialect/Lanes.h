@@ -28,6 +28,10 @@ public:
   /// This vector's shape with other elements.
   mlir::VectorType typeWith(mlir::Type element) const;
 
+  /// The same bits, as however many such elements they make.
+  Lanes bitsAs(mlir::Type element) const;
+  mlir::Type element() const { return cast<mlir::VectorType>(vector.getType()).getElementType(); }
+
   template <typename Op, typename... Args> Lanes emit(Args &&...args) const {
     return with(Op::create(context->builder, context->location, std::forward<Args>(args)...)->getResult(0));
   }
@@ -37,6 +41,7 @@ private:
   Value vector;
 };
 
+// These three and `fma` take integers too.
 Lanes operator+(Lanes a, Lanes b);
 Lanes operator-(Lanes a, Lanes b);
 Lanes operator*(Lanes a, Lanes b);

@@ -21,8 +21,13 @@ def ConvOp : Lamella_ConvOp<"conv", (ins OptionalAttr<TypedArrayAttrBase<PhasesA
     deconv, or an upsample and its conv, is rewritten into. The stride is then 1 and the padding 0, and the
     bias may also be `[O, phases...]`.
 
-    Planning adds a `lamella.schedule`. Where packing has replaced the weight's taps by Winograd's points,
-    `lamella.kernel` keeps the extents that its spatial axes had.
+    With `lamella.integer = [zero point, lowest weight, highest weight]` it multiplies whole numbers exactly:
+    the input less the zero point, by the weight. Its padding stands for the zero point, and it has no bias.
+
+    Planning adds a `lamella.schedule`, and a `lamella.dot` where the inner step is not an f32 multiply-add.
+    Where packing has replaced the weight's taps by Winograd's points, `lamella.kernel` keeps the extents that
+    its spatial axes had. Where it has put `lamella.depth` input channels together, the weight is
+    `[O·depth, I/depth, k...]`. It gives an integer conv the sums of its weights in place of a bias.
 
     ```mlir
     %y = lamella.conv %x weight %w bias %b stride [1, 1] dilation [1, 1] padding [1, 1] [1, 1]

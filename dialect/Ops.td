@@ -4,7 +4,8 @@
 include "dialect/Attributes.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
-def Lamella_Tensor : StaticShapeTensorOf<[F32, BF16, F16, F8E5M2, F8E4M3FN, SI64, SI32, SI8, UI8, I1]>;
+// Only packed weights are si16.
+def Lamella_Tensor : StaticShapeTensorOf<[F32, BF16, F16, F8E5M2, F8E4M3FN, SI64, SI32, SI16, SI8, UI8, I1]>;
 
 // Attributes that C++ reads as plain `int64_t` and `double`.
 def IntAttr : TypedSignlessIntegerAttrBase<I64, "int64_t", "64-bit integer"> {

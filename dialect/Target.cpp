@@ -6,6 +6,7 @@
 #include <llvm/TargetParser/Host.h>
 
 #include <mutex>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 namespace lamella::ir {
@@ -16,7 +17,8 @@ namespace {
 
 constexpr int64_t kKiB = 1024;
 
-constexpr uint32_t kEbx = 1, kEcx = 2, kYmmState = 0x06, kZmmState = 0xE6, kHwcap = 16;
+constexpr uint32_t kEbx = 1, kEcx = 2, kSecondEax = 4, kHwcap2 = 26, kYmmState = 0x06, kZmmState = 0xE6,
+                   kHwcap = 16;
 constexpr Feature kX64Features[] = {{"sse3", 1, kEcx, 0},
                                     {"ssse3", 1, kEcx, 9},
                                     {"sse4.1", 1, kEcx, 19},
@@ -30,8 +32,12 @@ constexpr Feature kX64Features[] = {{"sse3", 1, kEcx, 0},
                                     {"avx512f", 7, kEbx, 16, kZmmState},
                                     {"avx512dq", 7, kEbx, 17, kZmmState},
                                     {"avx512bw", 7, kEbx, 30, kZmmState},
-                                    {"avx512vl", 7, kEbx, 31, kZmmState}};
-constexpr Feature kAArch64Features[] = {{"neon", kHwcap, 0, 1}};
+                                    {"avx512vl", 7, kEbx, 31, kZmmState},
+                                    {"avxvnni", 7, kSecondEax, 4, kYmmState},
+                                    {"avx512vnni", 7, kEcx, 11, kZmmState},
+                                    {"avx512bf16", 7, kSecondEax, 5, kZmmState}};
+constexpr Feature kAArch64Features[] = {
+    {"neon", kHwcap, 0, 1}, {"dotprod", kHwcap, 0, 20}, {"i8mm", kHwcap2, 0, 13}, {"bf16", kHwcap2, 0, 14}};
 
 SmallVector<Feature> featuresWhere(bool isX64, function_ref<bool(StringRef)> has) {
   return llvm::filter_to_vector(isX64 ? ArrayRef(kX64Features) : ArrayRef(kAArch64Features),
@@ -51,9 +57,13 @@ struct Cpu {
 Cpu hostCpu() {
   const bool isX64 = llvm::Triple(llvm::sys::getProcessTriple()).isX86();
   const llvm::StringMap<bool> present = llvm::sys::getHostCPUFeatures();
-  // Linux's calling convention on AArch64 needs NEON, so every such host has it.
+  // On AArch64 LLVM reads /proc/cpuinfo, and knows few of the names there.
+  auto isInAuxiliaryVector = [](const Feature &feature) {
+    return (getauxval(feature.leaf) >> feature.bit & 1) != 0;
+  };
   return {isX64, llvm::sys::getHostCPUName(),
-          featuresWhere(isX64, [&](StringRef name) { return name == "neon" || present.lookup(name); })};
+          isX64 ? featuresWhere(isX64, [&](StringRef name) { return present.lookup(name); })
+                : llvm::filter_to_vector(kAArch64Features, isInAuxiliaryVector)};
 }
 
 std::optional<Cpu> namedCpu(StringRef name) {

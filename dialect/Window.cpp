@@ -5,8 +5,8 @@
 namespace lamella::ir {
 
 ConvGeometry::ConvGeometry(ConvOp conv)
-    : groups(conv.getGroups()), inputs(shapeOf(conv.getWeight())[1]),
-      outputs(shapeOf(conv.getWeight())[0] / groups) {
+    : groups(conv.getGroups()), inputs(shapeOf(conv.getInput())[1] / groups),
+      outputs(shapeOf(conv)[1] / groups) {
   for (auto [index, slots] : llvm::enumerate(conv.kernelShape())) {
     ConvAxis axis{
         conv.getStride()[index], conv.getDilation()[index], slots, {-conv.getBefore()[index]}, {slots}};
@@ -37,6 +37,13 @@ bool ConvGeometry::isPointwise() const {
 bool ConvGeometry::packsGroupsIn(int64_t lanes) const {
   constexpr int64_t kMostVectors = 4;
   return groups > 1 && outputs < lanes && lanes % outputs == 0 && inputs <= kMostVectors * outputs;
+}
+
+int64_t ConvGeometry::terms() const {
+  int64_t count = inputs;
+  for (const ConvAxis &axis : axes)
+    count *= axis.taps;
+  return count;
 }
 
 int64_t ConvGeometry::phases() const {

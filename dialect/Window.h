@@ -30,6 +30,8 @@ struct ConvGeometry {
 
   bool isDepthwise() const { return inputs == 1 && outputs == 1; }
   int64_t phases() const;
+  /// The most products in one sum.
+  int64_t terms() const;
   /// Whether each position reads just its own pixel, so that a window needs neither a halo nor padding.
   bool isPointwise() const;
   /// Whether a vector of outputs holds several whole groups, whose inputs fill only a few vectors.

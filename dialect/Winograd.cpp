@@ -6,6 +6,8 @@
 // and the point at infinity takes the last output, the last tap, and the coefficients of M.
 #include "dialect/Winograd.h"
 
+#include "dialect/Dot.h"
+
 #include <cmath>
 
 namespace lamella::ir {
@@ -96,6 +98,20 @@ double squaredNorm(ArrayRef<double> row) {
   return std::inner_product(row.begin(), row.end(), row.begin(), 0.0);
 }
 
+bool isWhole(const Matrix &matrix, double scale) {
+  return llvm::all_of(matrix, [&](ArrayRef<double> row) {
+    return llvm::all_of(row, [&](double entry) { return entry * scale == std::round(entry * scale); });
+  });
+}
+
+/// How many times larger than its operands a product with the matrix can be.
+double gainOf(const Matrix &matrix) {
+  double gain = 0;
+  for (ArrayRef<double> row : matrix)
+    gain = std::max(gain, llvm::sum_of(llvm::map_range(row, [](double entry) { return std::abs(entry); })));
+  return gain;
+}
+
 Matrix transposed(const Matrix &matrix) {
   Matrix columns(matrix.front().size());
   for (const std::vector<double> &row : matrix)
@@ -138,6 +154,10 @@ double WinogradAxis::errorGrowth() const {
   return std::sqrt(worst);
 }
 
+int64_t WinogradAxis::wholeScale() const {
+  return !isWhole(input, 1) || !isWhole(output, 1) ? 0 : isWhole(filter, 1) ? 1 : isWhole(filter, 2) ? 2 : 0;
+}
+
 SmallVector<WinogradAxis> winogradAxes(const ConvGeometry &geometry, ArrayRef<int64_t> outputs) {
   SmallVector<WinogradAxis> axes;
   for (auto [axis, count] : llvm::zip_equal(geometry.axes, outputs))
@@ -175,6 +195,25 @@ bool canUseWinograd(const ConvGeometry &geometry, ArrayRef<int64_t> outputs) {
     transformed = true;
   }
   return transformed;
+}
+
+// The sums at the points may wrap around. That cancels in the output transform, as long as its result fits.
+bool isExactIn16Bits(ConvOp conv, ArrayRef<int64_t> outputs) {
+  const ConvGeometry geometry(conv);
+  const std::optional<IntegerProduct> product = IntegerProduct::of(conv);
+  if (!product)
+    return false;
+  auto input = double(IntegerProduct::kLargestInput), weight = double(product->largestWeight());
+  double sum = product->largestSum(geometry.terms());
+  for (const WinogradAxis &axis : winogradAxes(geometry, outputs)) {
+    const auto scale = double(axis.wholeScale());
+    if (scale == 0)
+      return false;
+    input *= gainOf(axis.input);
+    weight *= gainOf(axis.filter) * scale;
+    sum *= scale;
+  }
+  return input <= INT16_MAX && weight <= INT16_MAX && sum <= INT32_MAX;
 }
 
 Combination::Combination(const Matrix &matrix) {

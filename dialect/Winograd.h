@@ -22,6 +22,8 @@ struct WinogradAxis {
 
   /// How much larger the rounding error is than a direct conv's, on independent data.
   double errorGrowth() const;
+  /// What makes the filter's matrix whole, if the other two are. 0 if they are not.
+  int64_t wholeScale() const;
 };
 
 /// An algorithm may make the rounding error this many times a direct conv's, and have this many points in
@@ -39,6 +41,10 @@ SmallVector<WinogradAxis> weightGradientAxes(const ConvGeometry &geometry, Array
 /// Whether `winogradAxes` and the generator serve these tiles. The axes that are left to the product must
 /// come first, unless they are dense.
 bool canUseWinograd(const ConvGeometry &geometry, ArrayRef<int64_t> outputs);
+
+/// Whether these tiles keep an integer conv exact, with both operands in 16 bits. Its filters are then scaled
+/// by each axis's `wholeScale`, and so are its sums.
+bool isExactIn16Bits(ConvOp conv, ArrayRef<int64_t> outputs);
 
 /// A way to multiply by a matrix that shares work between opposite points ±a. Their rows differ only in the
 /// signs of the odd columns, so both follow from one even and one odd sum; their columns alike.

@@ -169,7 +169,7 @@ void loadDialects(MLIRContext &context) {
 
 FailureOr<Planned> planModule(ModuleOp module, const CompilerOptions &options) {
   PassManager manager(module.getContext());
-  passes::buildPipeline(manager, {options.cpu, options.threads, options.algorithm});
+  passes::buildPipeline(manager, {options.cpu, options.threads, options.algorithm, options.bf16});
   const auto steps = int64_t(manager.size()) + 1;
   manager.addInstrumentation(std::make_unique<PassProgress>(options.progress, steps));
   if (failed(manager.run(module)))

@@ -12,6 +12,7 @@ namespace lamella {
 struct CompilerOptions {
   std::string cpu; // empty for the host
   std::string algorithm = "auto";
+  bool bf16 = false;
   int threads = 1;
   std::string symbolPrefix = "lamella";
   Progress progress;

@@ -42,6 +42,7 @@ CompilerOptions resolved(const CompileOptions &options) {
   static constexpr std::array kAlgorithms{"auto", "direct", "winograd"};
   return {.cpu = options.cpu,
           .algorithm = kAlgorithms.at(static_cast<size_t>(options.algorithm)),
+          .bf16 = options.precision == Precision::bf16,
           .threads = resolveThreads(options.threads),
           .progress = options.progress ? options.progress : [](auto...) {}};
 }

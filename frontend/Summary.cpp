@@ -1,6 +1,7 @@
 #include "frontend/Summary.h"
 
 #include "codegen/Task.h"
+#include "dialect/Dot.h"
 #include "dialect/Window.h"
 #include "passes/Place.h"
 
@@ -26,9 +27,18 @@ template <typename Op> std::string algorithmOf(Op conv) {
   return "winograd F(" + joined(outputs) + ", " + joined(taps) + ")";
 }
 
+/// Empty for f32.
+std::string arithmeticOf(ir::ConvOp conv) {
+  const ir::Dot &dot = ir::Dot::of(conv);
+  if (ir::IntegerProduct::of(conv))
+    return " in int8 (" + dot.name.str() + ")";
+  return dot.input == ir::Word::bf16 ? " in bf16 (" + dot.name.str() + ")" : "";
+}
+
 std::string algorithmOf(ir::KernelOp kernel) {
-  const SmallVector<std::string> convs = llvm::map_to_vector(
-      kernel.getBody()->getOps<ir::ConvOp>(), [](ir::ConvOp conv) { return algorithmOf(conv); });
+  const SmallVector<std::string> convs =
+      llvm::map_to_vector(kernel.getBody()->getOps<ir::ConvOp>(),
+                          [](ir::ConvOp conv) { return algorithmOf(conv) + arithmeticOf(conv); });
   if (!convs.empty())
     return llvm::join(convs, ", ");
   if (auto gradients = kernel.getBody()->getOps<ir::WeightGradientOp>(); !gradients.empty())

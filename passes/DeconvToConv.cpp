@@ -1,5 +1,6 @@
 // Three ways of growing an image are one op underneath: a family of stride-1 convs over the small input,
 // whose outputs interleave. Output P·q + r belongs to phase r, and reads the input around q.
+#include "dialect/Dot.h"
 #include "passes/Passes.h"
 #include "passes/rewrite/TapTable.h"
 
@@ -57,9 +58,12 @@ Value buildConv(Rewriter &rewriter, Layer layer, Value input, Value weight, Valu
   }
   if (!isOrdinary)
     before = after = Shape(axes.size(), 0);
-  return rewriter.create<ConvOp>(dtypeOf(layer), input, weight, bias, Shape(axes.size(), 1), dilation, before,
-                                 after, layer.getGroups(), layer.getAlgorithm(),
-                                 isOrdinary ? nullptr : builder.getArrayAttr(phases));
+  const Value conv = rewriter.create<ConvOp>(dtypeOf(layer), input, weight, bias, Shape(axes.size(), 1),
+                                             dilation, before, after, layer.getGroups(), layer.getAlgorithm(),
+                                             isOrdinary ? nullptr : builder.getArrayAttr(phases));
+  if (const std::optional<IntegerProduct> product = IntegerProduct::of(layer))
+    product->mark(conv.getDefiningOp());
+  return conv;
 }
 
 // [G·I, O, k...] → [G·O, I, k...]. Where I or O is 1, no value moves.
@@ -111,6 +115,9 @@ Value rewriteDeconv(Rewriter &rewriter, DeconvOp deconv) {
     });
     axes.push_back(std::move(axis));
   }
+  // The slots hold the taps or zero, so a bf16 weight is still one, and can go into a dot instruction.
+  if (mlir::Type stored = dtypeOf(deconv.getWeight()); stored.isBF16() && dtypeOf(weight) != stored)
+    weight.setType(typeOf(weight).clone(stored));
   return buildConv(rewriter, deconv, deconv.getInput(), weight, deconv.getBias(), axes);
 }
 
@@ -135,11 +142,12 @@ Shape repeatFactors(Rewriter &rewriter, ResampleOp resample) {
 // After repeating each input f times, tap k of output f·q + r reads input q + ⌊(r − pad + k)/f⌋, and the
 // padding lines up with the input's own. Taps that read the same input add up:
 //   ×2, conv (a, b, c), pad 1   →   taps (a, b + c) from q − 1, and (a + b, c) from q
-// In two dimensions that is 4 multiplications for each output instead of 9.
+// In two dimensions that is 4 multiplications for each output instead of 9. Sums of bytes are no bytes, so an
+// integer conv would lose as much as it gained.
 Value foldUpsample(Rewriter &rewriter, ConvOp conv) {
   auto resample = movedBy<ResampleOp>(conv.getInput());
   if (!resample || !resample->hasOneUse() || !isStrideOne(conv) || !allEqual(conv.getDilation(), 1) ||
-      !rewriter.isConstant(conv.getWeight()))
+      !rewriter.isConstant(conv.getWeight()) || IntegerProduct::of(conv))
     return nullptr;
   Shape factors = repeatFactors(rewriter, resample);
   if (allEqual(factors, 1))

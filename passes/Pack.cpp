@@ -1,6 +1,7 @@
 // Weights are transformed and packed by ordinary ops. Whatever depends on constants alone then moves to
 // `@prepare`, which the same passes and generators compile, so that no arithmetic on weights is written
 // twice.
+#include "dialect/Dot.h"
 #include "dialect/Features.h"
 #include "dialect/Winograd.h"
 #include "passes/PackInOnePass.h"
@@ -21,14 +22,14 @@ namespace {
 
 /// Replaces the taps of each phase along one axis by Winograd's points.
 Value transformAxis(OpBuilder &builder, Value weight, int64_t axis, const ir::ConvAxis &geometry,
-                    const ir::Matrix &filter) {
+                    const ir::Matrix &filter, double scale) {
   SmallVector<int32_t> indices;
   SmallVector<float> factors;
   for (int64_t phase = 0; phase < geometry.phases(); ++phase) {
     for (const std::vector<double> &row : filter) {
       for (auto [tap, factor] : llvm::enumerate(row)) {
         indices.push_back(int32_t(phase * geometry.taps + int64_t(tap)));
-        factors.push_back(float(factor));
+        factors.push_back(float(factor * scale));
       }
     }
   }
@@ -38,25 +39,77 @@ Value transformAxis(OpBuilder &builder, Value weight, int64_t axis, const ir::Co
 }
 
 /// With channels in the lanes, a register tile of outputs reads its weights as one stream:
-/// `[output block][taps...][input channel][outputs]`. Otherwise they are broadcast from where they are.
-Attribute layoutFor(ir::ConvOp conv, ir::ScheduleAttr schedule) {
+/// `[output block][taps...][input word][outputs]`. Otherwise words are broadcast from where they are.
+Attribute layoutFor(ir::ConvOp conv, ir::ScheduleAttr schedule, int64_t depth) {
+  const int64_t rank = ir::rankOf(conv.getWeight());
   if (lanesOf(conv) != 1)
-    return {};
+    return depth == 1 ? Attribute()
+                      : ir::LayoutAttr::get(conv.getContext(), llvm::to_vector(llvm::seq(rank)), 0, depth);
   SmallVector<int64_t> order{0};
-  llvm::append_range(order, llvm::seq<int64_t>(2, ir::rankOf(conv.getWeight())));
+  llvm::append_range(order, llvm::seq<int64_t>(2, rank));
   order.push_back(1);
   return ir::LayoutAttr::get(conv.getContext(), order, 0,
-                             schedule.getRegisters()[1] * ir::TargetAttr::of(conv).getLanes());
+                             schedule.getRegisters()[1] * ir::TargetAttr::of(conv).getLanes() * depth);
+}
+
+Value reshaped(OpBuilder &builder, Value tensor, ArrayRef<int64_t> shape) {
+  return ir::build<ir::ReshapeOp>(builder, builder.getUnknownLoc(), ir::dtypeOf(tensor), tensor, shape);
+}
+
+// A word's channels move next to the output, so that one block on that axis holds both:
+//   [O, I, taps]  →  [O, I/depth, depth, taps]  →  [O, depth, I/depth, taps]  →  [O·depth, I/depth, taps]
+Value inWords(OpBuilder &builder, Value weight, int64_t depth) {
+  const Location location = builder.getUnknownLoc();
+  ir::Shape shape(ir::shapeOf(weight)), before(shape.size()), after(shape.size());
+  const int64_t words = ir::ceilDiv(shape[1], depth);
+  after[1] = words * depth - shape[1];
+  if (after[1] > 0)
+    weight = ir::build<ir::PadOp>(builder, location, ir::dtypeOf(weight), weight, ir::PadMode::constant,
+                                  before, after, 0.0);
+  weight = reshaped(builder, weight, {shape[0], words, depth, ir::product(ArrayRef(shape).drop_front(2))});
+  weight = ir::build<ir::TransposeOp>(builder, location, ir::dtypeOf(weight), weight, ir::Shape{0, 2, 1, 3});
+  shape[0] *= depth;
+  shape[1] = words;
+  return reshaped(builder, weight, shape);
+}
+
+/// The sum of each output's weights in each phase, shaped as a bias is. They are too small to round in f32.
+Value weightSums(OpBuilder &builder, ir::ConvOp conv) {
+  const ir::ConvGeometry geometry(conv);
+  const Value weight = ir::outside(conv.getWeight());
+  ir::Shape split{ir::shapeOf(weight)[0], geometry.terms()}, axes{1}, shape{split[0]};
+  if (conv.getPhases()) {
+    split[1] = geometry.inputs;
+    for (const ir::ConvAxis &axis : geometry.axes) {
+      split.append({axis.phases(), axis.taps});
+      axes.push_back(std::ssize(split) - 1);
+      shape.push_back(axis.phases());
+    }
+  }
+  return reshaped(builder,
+                  ir::build<ir::ReduceOp>(builder, builder.getUnknownLoc(), builder.getF32Type(),
+                                          reshaped(builder, weight, split), ir::Combiner::sum, axes),
+                  shape);
 }
 
 class Packer {
 public:
   void pack(ir::KernelOp kernel) {
+    auto passIn = [&](Value tensor) {
+      kernel.getInputsMutable().append(tensor);
+      return kernel.getBody()->addArgument(tensor.getType(), UnknownLoc::get(kernel.getContext()));
+    };
     for (ir::ConvOp conv : kernel.getBody()->getOps<ir::ConvOp>()) {
-      const Value packed = packedWeight(kernel, conv);
-      kernel.getInputsMutable().append(packed);
+      if (conv->hasAttr(ir::kDepthAttr))
+        continue;
+      OpBuilder builder(kernel);
+      const ir::Dot &dot = ir::Dot::of(conv);
+      if (ir::shiftedZero(conv, dot) != 0)
+        conv.getBiasMutable().assign(passIn(weightSums(builder, conv)));
       const auto old = cast<BlockArgument>(conv.getWeight());
-      conv.getWeightMutable().assign(kernel.getBody()->addArgument(packed.getType(), old.getLoc()));
+      conv.getWeightMutable().assign(passIn(packedWeight(builder, conv, dot)));
+      if (dot.weightDepth() > 1)
+        conv->setAttr(ir::kDepthAttr, builder.getI64IntegerAttr(dot.weightDepth()));
       if (old.use_empty()) {
         kernel.getInputsMutable().erase(old.getArgNumber());
         kernel.getBody()->eraseArgument(old.getArgNumber());
@@ -65,11 +118,10 @@ public:
   }
 
 private:
-  Value packedWeight(ir::KernelOp kernel, ir::ConvOp conv) {
+  Value packedWeight(OpBuilder &builder, ir::ConvOp conv, const ir::Dot &dot) {
     const auto schedule = conv->getAttrOfType<ir::ScheduleAttr>(ir::kScheduleAttr);
-    const Attribute layout = layoutFor(conv, schedule);
+    const Attribute layout = layoutFor(conv, schedule, dot.weightDepth());
     const bool transforms = !schedule.getWinograd().empty() && !conv->hasAttr(ir::kKernelAttr);
-    OpBuilder builder(kernel);
     if (transforms)
       conv->setAttr(ir::kKernelAttr, builder.getDenseI64ArrayAttr(conv.kernelShape()));
 
@@ -77,27 +129,31 @@ private:
     const Attribute how =
         builder.getArrayAttr({schedule.getWinograd(), conv.getStrideAttr(),
                               conv.getPhasesAttr() ? conv.getPhasesAttr() : builder.getArrayAttr({})});
-    Value &packed = done[{weight, layout, transforms ? how : Attribute()}];
+    Value &packed = done[{weight, layout, transforms ? how : Attribute(), &dot}];
     if (packed)
       return packed;
     if (transforms) {
       const ir::ConvGeometry geometry(conv);
       for (auto [index, axis] : llvm::enumerate(ir::winogradAxes(geometry, schedule.getWinograd())))
         if (axis.outputs() > 1)
-          weight = transformAxis(builder, weight, int64_t(index) + 2, geometry.axes[index], axis.filter);
+          weight = transformAxis(builder, weight, int64_t(index) + 2, geometry.axes[index], axis.filter,
+                                 dot.sumsIntegers() ? double(axis.wholeScale()) : 1);
     }
-    if (layout && ir::changesBetweenCalls(ir::outside(conv.getWeight())))
+    if (dot.weightDepth() > 1)
+      weight = inWords(builder, weight, dot.weightDepth());
+    else if (layout && dot.weight == ir::Word::f32 && ir::changesBetweenCalls(ir::outside(conv.getWeight())))
       packed = packInOnePass(builder, weight, layout);
     if (packed)
       return packed;
-    const auto type = RankedTensorType::get(ir::shapeOf(weight), builder.getF32Type(), layout);
+    const auto type =
+        RankedTensorType::get(ir::shapeOf(weight), ir::dtypeOf(dot.weight, conv.getContext()), layout);
     return packed = type == weight.getType() ? weight
                                              : ir::ReorderOp::create(builder, builder.getUnknownLoc(), type,
                                                                      weight, IntegerAttr());
   }
 
   /// Convs that share a weight share its packed form.
-  DenseMap<std::tuple<Value, Attribute, Attribute>, Value> done;
+  DenseMap<std::tuple<Value, Attribute, Attribute, const ir::Dot *>, Value> done;
 };
 
 /// Moves what `main` computes from constants alone into a new function, or returns null if there is nothing.

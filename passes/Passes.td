@@ -30,6 +30,10 @@ def Simplify : Lamella_Pass<"simplify"> {
   }];
 }
 
+def Quantize : Lamella_Pass<"quantize"> {
+  let summary = "Turns each layer between `dequantize` and `quantize` into an integer one, with scales in its epilogue";
+}
+
 def DeconvToConv : Lamella_Pass<"deconv-to-conv"> {
   let summary = "Rewrites a deconv, or a conv beside an upsample, as a conv in phases";
   let description = [{
@@ -65,6 +69,7 @@ def Plan : Lamella_Pass<"plan"> {
     Option<"cpu", "cpu", "std::string", "\"\"", "An LLVM CPU name, for a module with no target; the host by default">,
     Option<"threads", "threads", "int64_t", "2", "The threads to divide the work among">,
     Option<"algorithm", "algorithm", "std::string", "\"auto\"", "auto, direct or winograd, for convs that name none">,
+    Option<"bf16", "bf16", "bool", "false", "Lets float convs round their operands to bf16 where that is faster">,
   ];
 }
 

@@ -16,6 +16,7 @@ void buildPipeline(mlir::OpPassManager &manager, const PlanOptions &options) {
   manager.addPass(createDifferentiate());
   manager.addPass(createRecognise());
   manager.addPass(createSimplify());
+  manager.addPass(createQuantize());
   manager.addPass(createDeconvToConv());
   manager.addPass(createExpand());
   manager.addPass(createFuse());
@@ -31,12 +32,13 @@ void registerPasses() {
                             llvm::cl::init(PlanOptions().threads)};
     Option<std::string> algorithm{*this, "algorithm", llvm::cl::desc("auto, direct or winograd"),
                                   llvm::cl::init(PlanOptions().algorithm)};
+    Option<bool> bf16{*this, "bf16", llvm::cl::desc("Lets float convs round their operands to bf16")};
   };
   registerLamellaPasses();
   mlir::PassPipelineRegistration<Options>(
       "lamella-pipeline", "Every pass, from an imported model to placed kernels",
       [](mlir::OpPassManager &manager, const Options &options) {
-        buildPipeline(manager, {options.cpu, options.threads, options.algorithm});
+        buildPipeline(manager, {options.cpu, options.threads, options.algorithm, options.bf16});
       });
 }
 

@@ -16,8 +16,8 @@ namespace {
 // `@has` takes the fields of an `ir::Feature`. A leaf past the last holds anything, and `xgetbv` traps unless
 // the system has enabled it, which bit 27 of leaf 1 tells.
 constexpr llvm::StringLiteral kAskX64 = R"(
-define internal <4 x i32> @cpuid(i32 %leaf) {
-  %words = call {i32, i32, i32, i32} asm "cpuid", "={ax},={bx},={cx},={dx},{ax},{cx}"(i32 %leaf, i32 0)
+define internal <4 x i32> @cpuid(i32 %leaf, i32 %subleaf) {
+  %words = call {i32, i32, i32, i32} asm "cpuid", "={ax},={bx},={cx},={dx},{ax},{cx}"(i32 %leaf, i32 %subleaf)
   %place = alloca {i32, i32, i32, i32}, align 16
   store {i32, i32, i32, i32} %words, ptr %place
   %vector = load <4 x i32>, ptr %place
@@ -26,7 +26,7 @@ define internal <4 x i32> @cpuid(i32 %leaf) {
 
 define internal i1 @has(i32 %leaf, i32 %word, i32 %mask, i32 %state) {
 start:
-  %leaf1 = call <4 x i32> @cpuid(i32 1)
+  %leaf1 = call <4 x i32> @cpuid(i32 1, i32 0)
   %ecx = extractelement <4 x i32> %leaf1, i32 2
   %osxsave = and i32 %ecx, u0x8000000
   %enabled = icmp ne i32 %osxsave, 0
@@ -38,11 +38,13 @@ judge:
   %saved = phi i32 [0, %start], [%xcr0, %ask]
   %common = and i32 %saved, %state
   %isSaved = icmp eq i32 %common, %state
-  %leaf0 = call <4 x i32> @cpuid(i32 0)
+  %leaf0 = call <4 x i32> @cpuid(i32 0, i32 0)
   %last = extractelement <4 x i32> %leaf0, i32 0
   %exists = icmp ule i32 %leaf, %last
-  %words = call <4 x i32> @cpuid(i32 %leaf)
-  %bits = extractelement <4 x i32> %words, i32 %word
+  %subleaf = udiv i32 %word, 4
+  %register = urem i32 %word, 4
+  %words = call <4 x i32> @cpuid(i32 %leaf, i32 %subleaf)
+  %bits = extractelement <4 x i32> %words, i32 %register
   %bit = and i32 %bits, %mask
   %isSet = icmp ne i32 %bit, 0
   %isPresent = and i1 %exists, %isSet

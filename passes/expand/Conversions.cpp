@@ -1,14 +1,15 @@
 // Fusion may skip the rounding of any result but a cast's. So each rounding that matters becomes a cast.
+#include "dialect/Dot.h"
 #include "passes/expand/Rules.h"
 
 namespace lamella::passes::expand {
 namespace {
 
-/// A scale or a zero point, shaped to broadcast against the op's input.
-template <typename Op> Value alongAxis(Rewriter &rewriter, Op op, Value parameter) {
-  if (countOf(parameter) == 1)
-    return rewriter.reshape(parameter, {});
-  return rewriter.withRank(rewriter.reshape(parameter, countOf(parameter)), rankOf(op) - op.getAxis());
+/// A scale or a zero point, shaped to broadcast against the op's input. Null if it is absent or `neutral`.
+template <typename Op> Value parameterOf(Rewriter &rewriter, Op op, Value parameter, double neutral) {
+  return !parameter || splatValue(parameter) == neutral
+             ? nullptr
+             : rewriter.alongAxis(parameter, op.getAxis(), rankOf(op));
 }
 
 /// Whether the op's exact result is always a value of its dtype.
@@ -28,6 +29,7 @@ bool needsNoRounding(Operation *op) {
         return llvm::is_contained(kPredicates, map.getFunction()) ||
                (map.getFunction() == "identity" && keepsDtype(map));
       })
+      .Case([](ConvOp conv) { return IntegerProduct::of(conv) && dtypeOf(conv).isSignedInteger(32); })
       .Case<ConstantOp, CastOp, ReorderOp, MomentsOp>([](auto) { return true; })
       .Default(false);
 }
@@ -36,20 +38,20 @@ bool needsNoRounding(Operation *op) {
 
 // An integer is rounded before the zero point is added, which decides where ties go.
 Value expandQuantize(Rewriter &rewriter, QuantizeOp quantize) {
-  Value steps =
-      rewriter.map("div", {quantize.getInput(), alongAxis(rewriter, quantize, quantize.getScale())});
-  if (Value zeroPoint = quantize.getZeroPoint()) {
-    zeroPoint = alongAxis(rewriter, quantize, zeroPoint);
+  Value steps = quantize.getInput();
+  if (Value scale = parameterOf(rewriter, quantize, quantize.getScale(), 1))
+    steps = rewriter.map("div", {steps, scale});
+  if (Value zeroPoint = parameterOf(rewriter, quantize, quantize.getZeroPoint(), 0))
     steps = rewriter.map("add", {isFloat(quantize) ? steps : rewriter.map("round", steps), zeroPoint});
-  }
   return rewriter.create<CastOp>(dtypeOf(quantize), steps);
 }
 
 Value expandDequantize(Rewriter &rewriter, DequantizeOp dequantize) {
-  Value steps = dequantize.getInput(), scale = alongAxis(rewriter, dequantize, dequantize.getScale());
-  if (Value zeroPoint = dequantize.getZeroPoint())
-    steps = rewriter.map("sub", {steps, alongAxis(rewriter, dequantize, zeroPoint)});
-  return rewriter.map("mul", {steps, scale});
+  Value steps = dequantize.getInput();
+  if (Value zeroPoint = parameterOf(rewriter, dequantize, dequantize.getZeroPoint(), 0))
+    steps = rewriter.map("sub", {steps, zeroPoint});
+  return rewriter.map(
+      "mul", {steps, rewriter.alongAxis(dequantize.getScale(), dequantize.getAxis(), rankOf(dequantize))});
 }
 
 // An op with an integer result computes in f32, and the driver adds the cast. A reshape only renames memory,

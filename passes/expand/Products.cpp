@@ -1,4 +1,5 @@
 // Every matrix product is a conv with a kernel of one position, and a weight gradient is a sum of parts.
+#include "dialect/Dot.h"
 #include "dialect/Window.h"
 #include "passes/expand/Rules.h"
 
@@ -25,7 +26,10 @@ Value pointwise(Rewriter &rewriter, mlir::Type dtype, Value input, Value weight,
 Value expandLinear(Rewriter &rewriter, LinearOp linear) {
   Value x = linear.getInput();
   auto multiply = [&](Value input) {
-    return pointwise(rewriter, dtypeOf(linear), input, linear.getWeight(), linear.getBias());
+    const Value result = pointwise(rewriter, dtypeOf(linear), input, linear.getWeight(), linear.getBias());
+    if (const std::optional<IntegerProduct> product = IntegerProduct::of(linear))
+      product->mark(result.getDefiningOp());
+    return result;
   };
   int64_t rank = rankOf(x), features = shapeOf(x).back();
   if (rank < 2 || rank > kMaxConvRank)

@@ -38,9 +38,39 @@ bool isLight(Operation *op) {
   return ir::isElementwise(op) || ir::isView(op) || isa<ir::ConcatOp, ir::PadOp>(op);
 }
 
+int64_t largeInputsOf(Operation *op) {
+  return llvm::count_if(op->getOperands(),
+                        [&](Value input) { return ir::countOf(input) == ir::countOf(op->getResult(0)); });
+}
+
 bool isCheap(Operation *op) {
   auto map = dyn_cast<ir::MapOp>(op);
   return map && ir::findElementwise(map.getFunction())->cost <= 2;
+}
+
+bool hasOneExit(ArrayRef<Operation *> run) {
+  return llvm::all_of(run.drop_back(), [&](Operation *op) {
+    return llvm::all_of(op->getUsers(), [&](Operation *user) { return llvm::is_contained(run, user); });
+  });
+}
+
+/// Where an epilogue ends by widening its result again, as a `dequantize` does, its readers take that part
+/// over.
+ArrayRef<Operation *> upToNarrowest(ArrayRef<Operation *> run) {
+  auto bytesOf = [](Operation *op) { return ir::elementBytes(ir::dtypeOf(op->getResult(0))); };
+  auto onlyScales = [](Operation *op) {
+    return (isCheap(op) || isa<ir::CastOp>(op)) && largeInputsOf(op) == 1;
+  };
+  if (!llvm::all_of(run.back()->getUsers(), [](Operation *user) {
+        return isHeavy(user) || isLight(user) || isa<ir::MomentsOp>(user);
+      }))
+    return run;
+  for (ArrayRef<Operation *> part = run; part.size() > 1 && onlyScales(part.back());) {
+    part = part.drop_back();
+    if (bytesOf(part.back()) < bytesOf(run.back()) && hasOneExit(part))
+      return part;
+  }
+  return run;
 }
 
 class Fuser {
@@ -105,12 +135,9 @@ private:
 
     // The longest run of them that only its last op leaves.
     ArrayRef<Operation *> run = reached;
-    auto staysInside = [&](Operation *op) {
-      return llvm::all_of(op->getUsers(), [&](Operation *user) { return llvm::is_contained(run, user); });
-    };
-    while (!llvm::all_of(run.drop_back(), staysInside))
+    while (!hasOneExit(run))
       run = run.drop_back();
-    startGroup(run);
+    startGroup(upToNarrowest(run));
   }
 
   /// Whether `use` reads other positions than its own, or some more than once.
@@ -147,12 +174,11 @@ private:
       isRepeated |=
           repeated.contains(user) || (moves(use) && ir::countOf(user->getResult(0)) > ir::countOf(result));
     }
-    const auto largeInputs = llvm::count_if(
-        op->getOperands(), [&](Value input) { return ir::countOf(input) == ir::countOf(result); });
-    const size_t mostReaders = !ir::isElementwise(op) ? SIZE_MAX
-                               : largeInputs > 1      ? 1
-                               : isCheap(op)          ? kMostCheapRepeats
-                                                      : kMostRepeats;
+
+    const size_t mostReaders = !ir::isElementwise(op)  ? SIZE_MAX
+                               : largeInputsOf(op) > 1 ? 1
+                               : isCheap(op)           ? kMostCheapRepeats
+                                                       : kMostRepeats;
     if (mustStore || copiesOf(readings) > kMostCopies || readers.size() > mostReaders ||
         (isRepeated && !ir::isView(op)) || (isMoved && ir::isStage(op)) ||
         llvm::any_of(readers, [](Group *group) { return group->ops.size() >= kMostOps; }))

@@ -13,14 +13,21 @@ namespace {
 
 /// More rows than this in a register tile gain nothing, and only lengthen the code.
 constexpr int64_t kMostRows = 14;
+/// Rounding to bf16 puts a few dozen layers about 1e-2 off, which leaves this much of the promised 3e-2.
+constexpr double kMostGrowthInBf16 = 2;
 
 /// The most rows of `outputs` accumulators that fit. The weights are held while one register streams the
 /// inputs, except in a product by element, where each row holds its inputs and four registers stream the
 /// weights.
-int64_t mostRows(const Machine &machine, int64_t outputs, int64_t weights, bool broadcastsInputs) {
+int64_t mostRows(const Machine &machine, const ir::Dot &dot, int64_t outputs, int64_t weights,
+                 bool broadcastsInputs) {
   const bool byElement = broadcastsInputs && !machine.target.isX64();
-  return std::min(kMostRows, byElement ? (machine.registers - 4) / (outputs + 1)
-                                       : (machine.registers - weights - 1) / outputs);
+  const int64_t registers = machine.registers - dot.temporaries;
+  // Each pair of rows holds its two inputs, and the vector that joins their halves.
+  if (dot.isSquare)
+    return (registers - 2) / (2 * outputs + 3) * 2;
+  return std::min(kMostRows,
+                  byElement ? (registers - 4) / (outputs + 1) : (registers - weights - 1) / outputs);
 }
 
 /// The loads for each input that is broadcast. A product by element gets a vector's worth of channels from
@@ -33,13 +40,31 @@ double volume(ArrayRef<int64_t> extents) { return double(ir::product(extents)); 
 
 } // namespace
 
-ConvCost::ConvCost(ir::ConvOp conv, const Machine &machine, ir::Algorithm allowed)
-    : conv(conv), geometry(conv), algorithms(1), machine(machine), allowed(allowed),
+ConvCost::ConvCost(ir::ConvOp conv, const Machine &machine, ir::Algorithm allowed, bool isAtHand)
+    : conv(conv), geometry(conv), machine(machine), allowed(allowed),
       inputShape(ir::shapeOf(conv.getInput())) {
+  // A square step suits only some lanes and tiles, and a step in f32 may need no conversion.
+  for (const ir::Dot *dot : {fastestDot([](const ir::Dot &dot) { return !dot.isSquare; }),
+                             fastestDot([](const ir::Dot &dot) { return dot.isSquare; }),
+                             fastestDot([](const ir::Dot &dot) { return dot.input == ir::Word::f32; })})
+    if (dot && (algorithms.empty() || dot != algorithms.front().dot))
+      algorithms.push_back({.dot = dot, .mayReadInPlace = isAtHand && ir::suitsReadingInPlace(conv, *dot)});
   Extents outputs;
   if (allowed != ir::Algorithm::direct && canUseChannelLanes() && !geometry.isDepthwise() &&
       geometry.axes.size() <= 3)
     listWinograd(outputs);
+}
+
+const ir::Dot *ConvCost::fastestDot(function_ref<bool(const ir::Dot &)> wanted) const {
+  auto slots = [&](const ir::Dot &dot) {
+    return double(ceilDiv(geometry.inputs, dot.depth())) * dot.slots(machine.target);
+  };
+  const ir::Dot *fastest = nullptr;
+  for (const ir::Dot &dot : ir::Dot::all())
+    if (wanted(dot) && ir::serves(dot, conv, machine.mayRoundToBf16) &&
+        (!fastest || std::pair(slots(dot), -dot.depth()) < std::pair(slots(*fastest), -fastest->depth())))
+      fastest = &dot;
+  return fastest;
 }
 
 void ConvCost::listWinograd(Extents &outputs) {
@@ -62,7 +87,7 @@ void ConvCost::listWinograd(Extents &outputs) {
   if (!ir::canUseWinograd(geometry, outputs))
     return;
 
-  Algorithm algorithm{outputs};
+  Algorithm algorithm{.winograd = outputs};
   double growth = 1;
   // The taps of a direct axis lengthen each sum.
   for (auto [axis, count] : llvm::zip_equal(geometry.axes, outputs))
@@ -82,9 +107,26 @@ void ConvCost::listWinograd(Extents &outputs) {
   double expansion = algorithm.points;
   for (auto [axis, count] : llvm::zip_equal(geometry.axes, outputs))
     expansion /= count == 1 ? 1 : double(axis.taps);
-  algorithm.addedBytes = (expansion - 1) * double(ir::countOf(conv.getWeight())) * sizeof(float);
-  if (growth <= ir::kMostErrorGrowth && algorithm.points <= ir::kMostPoints)
+  if (growth > ir::kMostErrorGrowth || algorithm.points > ir::kMostPoints)
+    return;
+  auto offer = [&](ir::Word word) {
+    algorithm.dot = fastestDot([&](const ir::Dot &dot) { return dot.input == word && !dot.isSquare; });
+    if (!algorithm.dot)
+      return;
+    algorithm.addedBytes =
+        (expansion / double(algorithm.dot->depth()) - 1 / double(algorithms.front().dot->depth())) *
+        double(ir::countOf(conv.getWeight())) * sizeof(float);
     algorithms.push_back(algorithm);
+  };
+  if (ir::IntegerProduct::of(conv)) {
+    if (ir::isExactIn16Bits(conv, outputs))
+      offer(ir::Word::s16);
+    return;
+  }
+  offer(ir::Word::f32);
+  // Transformed operands are no longer bf16, so even a bf16 model's would be rounded again.
+  if (machine.mayRoundToBf16 && growth <= kMostGrowthInBf16)
+    offer(ir::Word::bf16);
 }
 
 bool ConvCost::canUseChannelLanes() const {
@@ -92,9 +134,15 @@ bool ConvCost::canUseChannelLanes() const {
 }
 
 SmallVector<size_t> ConvCost::choices(int64_t lanes) const {
-  const size_t first = allowed == ir::Algorithm::winograd && hasWinograd() ? 1 : 0;
-  const size_t last = lanes != 1 ? 1 : canUseChannelLanes() ? algorithms.size() : 0;
-  return llvm::to_vector(llvm::seq(first, std::max(first, last)));
+  SmallVector<size_t> found;
+  const bool wantsWinograd = allowed == ir::Algorithm::winograd && hasWinograd();
+  for (auto [index, algorithm] : llvm::enumerate(algorithms)) {
+    const bool fitsLanes =
+        lanes == 1 ? canUseChannelLanes() : algorithm.isDirect() && !algorithm.dot->isSquare;
+    if (fitsLanes && !(wantsWinograd && algorithm.isDirect()))
+      found.push_back(index);
+  }
+  return found;
 }
 
 int64_t ConvCost::granule(const Algorithm &algorithm, int64_t axis) const {
@@ -116,8 +164,13 @@ int64_t ConvCost::chunk(const Algorithm &algorithm, int64_t lanes) const {
                        : taps == 1                 ? 128
                        : lanes != 1                ? 16
                                                    : std::max<int64_t>(16, 1152 / taps);
-  const int64_t even = evenly(geometry.inputs, most);
-  return even == geometry.inputs ? even : roundUp(even, taps == 1 && lanes == 1 ? 16 : 2);
+  // Whole sums need no restarts for accuracy.
+  const int64_t even =
+      evenly(words(algorithm), algorithm.dot->sumsIntegers() && !algorithm.isDirect() ? 2 * most : most);
+  return even == words(algorithm) ? even
+                                  : roundUp(even, taps == 1 && lanes == 1   ? 16
+                                                  : algorithm.dot->isSquare ? machine.width
+                                                                            : 2);
 }
 
 int64_t ConvCost::unrolledAxis(const Algorithm &algorithm, int64_t lanes) const {
@@ -146,10 +199,12 @@ SmallVector<int64_t> ConvCost::outputRegisterChoices(int64_t channels, int64_t l
   return counts.empty() ? SmallVector<int64_t>{1} : counts;
 }
 
-void ConvCost::estimateDirect(const Extents &positions, int64_t lanes, Estimate &estimate) const {
+void ConvCost::estimateDirect(const Algorithm &algorithm, const Extents &positions, int64_t lanes,
+                              Estimate &estimate) const {
   const size_t rank = positions.size(), last = rank > 2 ? rank - 1 : 0;
-  const int64_t unrolled = unrolledAxis(algorithms.front(), lanes),
-                chunkSize = chunk(algorithms.front(), lanes);
+  const int64_t unrolled = unrolledAxis(algorithm, lanes), chunkSize = chunk(algorithm, lanes);
+  const ir::Dot &dot = *algorithm.dot;
+  const double slots = dot.slots(machine.target);
   const int64_t unrolledTaps = unrolled == 0 ? 1 : geometry.axes[unrolled - 2].counts.front();
   double taps = 1; // over all phases
   for (const ir::ConvAxis &axis : geometry.axes)
@@ -162,7 +217,7 @@ void ConvCost::estimateDirect(const Extents &positions, int64_t lanes, Estimate 
   if (lanes != 1)
     rows[last] = ceilDiv(rows[last], machine.width);
   for (size_t axis = last; lanes == 1 && axis >= 2 && geometry.axes[axis - 2].isDense(); --axis) {
-    const bool follows = !readsInPlace(lanes) || (axis > 2 && positions[axis] == inputShape[axis]);
+    const bool follows = !readsInPlace(algorithm, lanes) || (axis > 2 && positions[axis] == inputShape[axis]);
     if (!follows || (axis > 2 && !geometry.axes[axis - 3].isDense()))
       break;
     rows[last] *= std::exchange(rows[axis == 2 ? 0 : axis - 1], 1);
@@ -175,11 +230,11 @@ void ConvCost::estimateDirect(const Extents &positions, int64_t lanes, Estimate 
   const int64_t perGroup = depthwise ? positions[1] : std::min(positions[1], geometry.outputs);
   estimate.productCycles = INFINITY;
   for (int64_t outputs : outputRegisterChoices(positions[1], lanes)) {
-    const int64_t most = mostRows(machine, outputs, outputs * unrolledTaps, lanes == 1 && !depthwise);
+    const int64_t most = mostRows(machine, dot, outputs, outputs * unrolledTaps, lanes == 1 && !depthwise);
     Extents tile(rank, 1);
     const size_t first = unrolled != 0 ? unrolled : last,
                  second = first == last ? (rank > 3 ? rank - 2 : 0) : last;
-    tile[first] = evenly(rows[first], most);
+    tile[first] = roundUp(evenly(rows[first], most), dot.isSquare ? 2 : 1);
     if (second != first)
       tile[second] = evenly(rows[second], most / tile[first]);
 
@@ -196,7 +251,7 @@ void ConvCost::estimateDirect(const Extents &positions, int64_t lanes, Estimate 
                                                        : loadsPerBroadcast(machine);
     const bool streams =
         double(chunkSize) * taps / phases * double(outputs) * machine.vectorBytes() > 0.75 * machine.l1;
-    const double step = machine.stepCycles(count * weights, inputs * perInput + weights,
+    const double step = machine.stepCycles(count * weights * slots, inputs * perInput + weights,
                                            lanes != 1 ? (inputsStream ? inputs : 0)
                                            : streams  ? weights
                                                       : 0);
@@ -204,8 +259,8 @@ void ConvCost::estimateDirect(const Extents &positions, int64_t lanes, Estimate 
                           ceilDiv(perGroup, outputs * (lanes == 1 ? machine.width : 1)));
     for (auto [length, size] : llvm::zip_equal(rows, tile))
       tiles *= double(ceilDiv(length, size));
-    const double restarts = phases * double(ceilDiv(geometry.inputs, chunkSize));
-    const double cycles = tiles * (taps / double(unrolledTaps) * double(geometry.inputs) * step +
+    const double restarts = phases * double(ceilDiv(words(algorithm), chunkSize));
+    const double cycles = tiles * (taps / double(unrolledTaps) * double(words(algorithm)) * step +
                                    restarts * (kTileOverhead + count * double(outputs)));
     if (cycles < estimate.productCycles) {
       estimate.productCycles = cycles;
@@ -213,7 +268,7 @@ void ConvCost::estimateDirect(const Extents &positions, int64_t lanes, Estimate 
       estimate.registers[1] = outputs;
     }
   }
-  estimate.weightBytes = double(positions[1] * geometry.inputs) * taps * sizeof(float);
+  estimate.weightBytes = double(positions[1] * words(algorithm)) * taps * sizeof(float);
   if (lanes != 1 && geometry.axes.back().phases() > 1)
     estimate.otherCycles = volume(rows) * double(positions[1]) * phases *
                            double(std::min<int64_t>(geometry.axes.back().phases(), 24));
@@ -245,18 +300,20 @@ void ConvCost::estimateWinograd(const Algorithm &algorithm, const Extents &posit
   }
 
   const auto phases = double(geometry.phases()),
-             restarts = double(ceilDiv(geometry.inputs, chunk(algorithm, 1)));
+             restarts = double(ceilDiv(words(algorithm), chunk(algorithm, 1)));
+  const double slots = algorithm.dot->slots(machine.target), narrowing = 1 / double(algorithm.dot->depth());
   const int64_t vectors = ceilDiv(positions[1], machine.width);
   estimate.productCycles = INFINITY;
   for (int64_t outputs : outputRegisterChoices(positions[1], 1)) {
-    const int64_t count = evenly(length, mostRows(machine, outputs, outputs, /*broadcastsInputs=*/true));
+    const int64_t count =
+        evenly(length, mostRows(machine, *algorithm.dot, outputs, outputs, /*broadcastsInputs=*/true));
     const auto accumulators = double(count * outputs);
     const double step =
-        machine.stepCycles(accumulators, double(count) * loadsPerBroadcast(machine) + double(outputs),
+        machine.stepCycles(accumulators * slots, double(count) * loadsPerBroadcast(machine) + double(outputs),
                            length > count ? 0 : double(outputs));
-    const double cycles = phases * algorithm.points * rows *
-                          double(ceilDiv(length, count) * ceilDiv(vectors, outputs)) *
-                          (taps * double(geometry.inputs) * step + restarts * (kTileOverhead + accumulators));
+    const double cycles =
+        phases * algorithm.points * rows * double(ceilDiv(length, count) * ceilDiv(vectors, outputs)) *
+        (taps * double(words(algorithm)) * step + restarts * (kTileOverhead + accumulators));
     if (cycles < estimate.productCycles) {
       estimate.productCycles = cycles;
       estimate.registers.assign(positions.size(), 1);
@@ -268,16 +325,17 @@ void ConvCost::estimateWinograd(const Algorithm &algorithm, const Extents &posit
   const auto inputVectors = double(ceilDiv(geometry.inputs, machine.width));
   const auto groups = double(ceilDiv(positions[1], geometry.outputs));
   const double perVector = machine.vectorBytes() / Machine::kFromL2;
-  estimate.otherCycles = groups * windows * inputRows * double(length) * inputVectors *
-                             (machine.cyclesFor(algorithm.inputInstructions) + 0.5 * algorithm.window +
-                              1.5 * perVector * algorithm.points) +
-                         phases * rows * double(length * vectors) *
-                             (machine.cyclesFor(algorithm.outputInstructions) + perVector * algorithm.points +
-                              algorithm.outputs);
+  estimate.otherCycles =
+      groups * windows * inputRows * double(length) * inputVectors *
+          (machine.cyclesFor(algorithm.inputInstructions + (narrowing < 1 ? 2 * algorithm.points : 0)) +
+           0.5 * algorithm.window + 1.5 * perVector * narrowing * algorithm.points) +
+      phases * rows * double(length * vectors) *
+          (machine.cyclesFor(algorithm.outputInstructions) + perVector * algorithm.points +
+           algorithm.outputs);
   estimate.scratchBytes = algorithm.points * double(length) * machine.vectorBytes() *
-                          (inputRows * inputVectors + rows * double(estimate.registers[1]));
+                          (inputRows * inputVectors * narrowing + rows * double(estimate.registers[1]));
   estimate.weightBytes =
-      phases * algorithm.points * taps * double(vectors * geometry.inputs) * machine.vectorBytes();
+      phases * algorithm.points * taps * double(vectors * words(algorithm)) * machine.vectorBytes();
 }
 
 ConvCost::Estimate ConvCost::estimate(const Algorithm &algorithm, const Extents &box, int64_t lanes) const {
@@ -290,7 +348,7 @@ ConvCost::Estimate ConvCost::estimate(const Algorithm &algorithm, const Extents 
     positions[index + 2] = roundUp(box[index + 2], granule(algorithm, int64_t(index) + 2)) / axis.phases();
     estimate.window[index + 2] = axis.window(positions[index + 2]);
   }
-  algorithm.winograd.empty() ? estimateDirect(positions, lanes, estimate)
+  algorithm.winograd.empty() ? estimateDirect(algorithm, positions, lanes, estimate)
                              : estimateWinograd(algorithm, positions, estimate);
   return estimate;
 }
@@ -298,9 +356,9 @@ ConvCost::Estimate ConvCost::estimate(const Algorithm &algorithm, const Extents 
 ir::ScheduleAttr ConvCost::schedule(const Algorithm &algorithm, const Extents &box, int64_t lanes) const {
   const Estimate chosen = estimate(algorithm, box, lanes);
   MLIRContext *context = conv->getContext();
-  const bool prefetch =
-      lanes == 1 && (geometry.isDepthwise() ? volume(inputShape) * sizeof(float) > Machine::kL3 / 2
-                                            : chosen.weightBytes > 2 * machine.l1);
+  const bool prefetch = lanes == 1 && !algorithm.dot->isSquare &&
+                        (geometry.isDepthwise() ? volume(inputShape) * sizeof(float) > Machine::kL3 / 2
+                                                : chosen.weightBytes > 2 * machine.l1);
   return ir::ScheduleAttr::get(context, DenseI64ArrayAttr::get(context, chosen.registers),
                                chunk(algorithm, lanes), unrolledAxis(algorithm, lanes),
                                DenseI64ArrayAttr::get(context, algorithm.winograd), prefetch);

@@ -1,6 +1,7 @@
 // What one task's share of a conv costs, by each algorithm.
 #pragma once
 
+#include "dialect/Dot.h"
 #include "dialect/Winograd.h"
 #include "passes/plan/Machine.h"
 
@@ -9,12 +10,16 @@ namespace lamella::passes {
 class ConvCost {
 public:
   struct Algorithm {
+    const ir::Dot *dot = nullptr;
     /// Outputs per tile on each spatial axis; empty for the direct algorithm.
     Extents winograd;
     // For one tile of one vector of channels.
     double points = 1, window = 1, outputs = 1, inputInstructions = 0, outputInstructions = 0;
     /// How much larger it makes the weights.
     double addedBytes = 0;
+    bool mayReadInPlace = false;
+
+    bool isDirect() const { return winograd.empty(); }
   };
 
   struct Estimate {
@@ -24,7 +29,8 @@ public:
   };
 
   /// `allowed` is what the conv asks for, or else what the user does.
-  ConvCost(ir::ConvOp conv, const Machine &machine, ir::Algorithm allowed);
+  /// `isAtHand` says that its input lies in memory, and is or may become contiguous in channels.
+  ConvCost(ir::ConvOp conv, const Machine &machine, ir::Algorithm allowed, bool isAtHand = false);
 
   /// Groups whose outputs do not fill whole vectors leave only the spatial axis for the lanes.
   bool canUseChannelLanes() const;
@@ -35,24 +41,32 @@ public:
   /// The multiple that a tile of the result wastes nothing at.
   int64_t granule(const Algorithm &algorithm, int64_t axis) const;
   /// Whether the product reads its input from memory, with no copy in scratch.
-  bool readsInPlace(int64_t lanes) const { return lanes == 1 && mayReadInPlace; }
+  static bool readsInPlace(const Algorithm &algorithm, int64_t lanes) {
+    return lanes == 1 && algorithm.mayReadInPlace;
+  }
   Estimate estimate(const Algorithm &algorithm, const Extents &box, int64_t lanes) const;
   ir::ScheduleAttr schedule(const Algorithm &algorithm, const Extents &box, int64_t lanes) const;
 
   ir::ConvOp conv;
   const ir::ConvGeometry geometry;
+  /// The direct ones come first.
   std::vector<Algorithm> algorithms;
   /// Whether the weights are transformed and packed again at every call.
   bool repacks = false;
-  bool mayReadInPlace = false;
 
 private:
+  /// The fastest that serves the conv and is `wanted`, or null.
+  const ir::Dot *fastestDot(llvm::function_ref<bool(const ir::Dot &)> wanted) const;
   void listWinograd(Extents &outputs);
+  int64_t words(const Algorithm &algorithm) const {
+    return ir::ceilDiv(geometry.inputs, algorithm.dot->depth());
+  }
   // These two fix the order of each sum, so they never depend on the tile.
   int64_t chunk(const Algorithm &algorithm, int64_t lanes) const;
   int64_t unrolledAxis(const Algorithm &algorithm, int64_t lanes) const;
 
-  void estimateDirect(const Extents &positions, int64_t lanes, Estimate &estimate) const;
+  void estimateDirect(const Algorithm &algorithm, const Extents &positions, int64_t lanes,
+                      Estimate &estimate) const;
   void estimateWinograd(const Algorithm &algorithm, const Extents &positions, Estimate &estimate) const;
   llvm::SmallVector<int64_t> outputRegisterChoices(int64_t channels, int64_t lanes) const;
 

@@ -57,9 +57,11 @@ bool groupsAgree(ir::KernelOp producer, ir::KernelOp reader) {
 /// The kernel whose result is this input, if it could run inside its reader.
 ir::KernelOp joinableProducer(ir::KernelOp reader, OpOperand &input) {
   auto producer = input.get().getDefiningOp<ir::KernelOp>();
-  // A narrow result is rounded when it is stored, which a joined kernel would skip.
+  // A joined kernel skips the rounding of the store, which only a reorder's result relies on.
+
   if (!producer || producer.getTile() || producer.moments() || !input.get().hasOneUse() ||
-      !ir::dtypeOf(input.get()).isF32() || !groupsAgree(producer, reader) ||
+      (producer.root().getDefiningOp<ir::ReorderOp>() && !ir::dtypeOf(input.get()).isF32()) ||
+      ir::dtypeOf(input.get()).isInteger(32) || !groupsAgree(producer, reader) ||
       llvm::any_of(*producer.getBody(), standsAlone) ||
       !canTakeStage(reader.getBody()->getArgument(input.getOperandNumber())))
     return {};

@@ -16,11 +16,16 @@ constexpr int64_t kNone = -1;
 constexpr double kTaskOverhead = 200, kStepOverhead = 2500;
 /// The prefetchers need about this many bytes of a run to catch up with it.
 constexpr double kRunOverhead = 192;
+constexpr double kCastInstructions = 4;
 
 /// The time of two activities that overlap well, but never perfectly.
 double overlapped(double a, double b) { return std::cbrt(a * a * a + b * b * b); }
 
 double volume(ArrayRef<int64_t> extents) { return double(ir::product(extents)); }
+
+bool roundsByTile(const ConvCost::Algorithm &algorithm) {
+  return !algorithm.isDirect() && !algorithm.dot->sumsIntegers();
+}
 
 bool packsFilter(ir::KernelOp kernel) { return !kernel.getBody()->getOps<ir::PackFilterOp>().empty(); }
 
@@ -133,27 +138,31 @@ struct KernelCost::Task {
                    : 0;
   }
 
-  void passThroughScratch(const Extents &box) {
-    const double bytes = vectors(box) * machine.vectorBytes();
+  void passThroughScratch(const Extents &box, int64_t perWord = 1) {
+    const double bytes = vectors(box) * machine.vectorBytes() / double(perWord);
     scratch += bytes;
     other += bytes / Machine::kFromL2 * (bytes > machine.l1 / 2 ? 1 : 0.25);
   }
 
   /// Computes an input's window into scratch. Only what lies inside the tensor is computed.
-  void addStaged(const Expression &input, Extents window) {
-    passThroughScratch(window);
+  void addStaged(const Expression &input, Extents window, int64_t perWord = 1) {
+    if (perWord > 1 && lanes != 1) {
+      passThroughScratch(window);
+      other += vectors(window) * machine.cyclesFor(4);
+    }
+    passThroughScratch(window, perWord);
     for (auto [extent, whole] : llvm::zip_equal(window, input.shape))
       extent = std::min(extent, whole);
     add(input, window);
   }
 
   /// A product that broadcasts its inputs stages them in whichever lanes they come.
-  void addWindow(const Expression &input, const Extents &window, bool broadcasts) {
+  void addWindow(const Expression &input, const Extents &window, bool broadcasts, int64_t perWord) {
     const int64_t own = lanes;
     if (broadcasts && lanes == 1 && input.stages.empty() && !input.contiguous.empty() &&
         input.contiguous.front() > 1)
       lanes = input.contiguous.front();
-    addStaged(input, window);
+    addStaged(input, window, perWord);
     lanes = own;
   }
 
@@ -175,20 +184,23 @@ struct KernelCost::Task {
     Extents window = box;
     if (isa<ir::ConvOp>(stage.op)) {
       const ConvCost &conv = model.convs[stage.conv];
-      const ConvCost::Estimate estimate =
-          conv.estimate(conv.algorithms[choice.algorithms[stage.conv]], box, lanes);
+      const ConvCost::Algorithm &algorithm = conv.algorithms[choice.algorithms[stage.conv]];
+      const ConvCost::Estimate estimate = conv.estimate(algorithm, box, lanes);
+      // Weights in words take two more passes to pack.
+      const double passes = !conv.repacks ? 0 : algorithm.dot->depth() > 1 ? 6 : 1;
       product += estimate.productCycles;
       other += estimate.otherCycles;
       scratch += estimate.scratchBytes;
       weights += estimate.weightBytes;
-      repacked += conv.repacks
-                      ? estimate.weightBytes * double(ir::shapeOf(stage.op->getResult(0))[1]) / double(box[1])
-                      : 0;
+      repacked +=
+          passes * estimate.weightBytes * double(ir::shapeOf(stage.op->getResult(0))[1]) / double(box[1]);
       convBoxes[stage.conv] = box;
-      if (conv.readsInPlace(lanes) && choice.algorithms[stage.conv] == 0)
+      if (ConvCost::readsInPlace(algorithm, lanes))
         access(input.operands.front(), input.contiguous.front(), estimate.window);
       else
-        addWindow(input, estimate.window, choice.algorithms[stage.conv] == 0 && !conv.geometry.isDepthwise());
+        addWindow(input, estimate.window,
+                  algorithm.isDirect() && !conv.geometry.isDepthwise() && !algorithm.dot->isSquare,
+                  algorithm.isDirect() ? algorithm.dot->depth() : 1);
     } else if (isa<ir::WeightGradientOp>(stage.op)) {
       addWeightGradient(stage, box);
     } else if (isa<ir::PackFilterOp>(stage.op)) {
@@ -233,14 +245,11 @@ KernelCost::KernelCost(ir::KernelOp kernel, const Machine &machine, ir::Algorith
     : kernel(kernel), shape(ir::shapeOf(kernel.root())), machine(machine), layouts(std::move(layouts)),
       looksAhead(ir::looksAhead(kernel, machine.target)), root(new Expression{shape}) {
   for (ir::ConvOp conv : kernel.getBody()->getOps<ir::ConvOp>()) {
-    ConvCost &cost = convs.emplace_back(
-        conv, machine, conv.getAlgorithm() == ir::Algorithm::automatic ? algorithm : conv.getAlgorithm());
-    cost.repacks = ir::changesBetweenCalls(ir::outside(conv.getWeight()));
     auto input = dyn_cast<BlockArgument>(conv.getInput());
-    cost.mayReadInPlace =
-        input &&
-        (cost.geometry.isDepthwise() || (cost.geometry.groups == 1 && ir::hasDisjointWindows(conv))) &&
-        (!this->layouts[input.getArgNumber()] || ir::contiguousAxis(input.getType()) == 1);
+    ConvCost &cost = convs.emplace_back(
+        conv, machine, conv.getAlgorithm() == ir::Algorithm::automatic ? algorithm : conv.getAlgorithm(),
+        input && (!this->layouts[input.getArgNumber()] || ir::contiguousAxis(input.getType()) == 1));
+    cost.repacks = ir::changesBetweenCalls(ir::outside(conv.getWeight()));
   }
   for (auto op : kernel.getBody()->getOps<ir::WeightGradientOp>())
     weightGradient.emplace(op, machine, algorithm);
@@ -278,6 +287,7 @@ void KernelCost::collect(Value tensor, Expression &into, const Extents &axes, bo
   }
   if (auto map = dyn_cast<ir::MapOp>(op))
     into.instructions += ir::findElementwise(map.getFunction())->cost;
+  into.instructions += isa<ir::CastOp>(op) ? kCastInstructions : 0;
   for (Value input : op->getOperands()) {
     Extents inner(ArrayRef(axes).take_back(ir::rankOf(input)));
     if (auto transpose = dyn_cast<ir::TransposeOp>(op))
@@ -396,7 +406,8 @@ bool KernelCost::tileAffectsBits(const Choice &choice, int64_t axis) const {
   if (axis < 2)
     return false;
   return llvm::any_of(stages, [&](const Stage *stage) {
-    return isa<ir::ConvOp>(stage->op) && choice.algorithms[stage->conv] != 0 &&
+    return isa<ir::ConvOp>(stage->op) &&
+           roundsByTile(convs[stage->conv].algorithms[choice.algorithms[stage->conv]]) &&
            llvm::none_of(root->stages, [&](const Stage &last) { return &last == stage; });
   });
 }

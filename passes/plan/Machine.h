@@ -21,6 +21,8 @@ struct Machine {
   double l1, l2; // bytes
   bool isNarrow;
 
+  /// Whether a float conv may round its operands to bf16.
+  bool mayRoundToBf16 = false;
   /// What a byte more of weights must save in each call. Winograd's weights are several times the model's.
   double cyclesPerHeldByte = 0;
   /// The same for the largest tensors, which set the size of the workspace.

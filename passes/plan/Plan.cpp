@@ -55,6 +55,9 @@ void planKernel(ir::KernelOp kernel, Search &search, int64_t threads) {
   Choice choice = search.forThreads(model, choices.front(), threads);
   for (auto [conv, schedule] : llvm::zip_equal(model.convs, model.schedules(choice)))
     conv.conv->setAttr(ir::kScheduleAttr, schedule);
+  for (auto [conv, algorithm] : llvm::zip_equal(model.convs, choice.algorithms))
+    if (const ir::Dot *dot = conv.algorithms[algorithm].dot; dot->input != ir::Word::f32)
+      conv.conv->setAttr(ir::kDotAttr, StringAttr::get(kernel.getContext(), dot->name));
   if (model.weightGradient)
     model.weightGradient->writeSchedule(choice.tile);
   kernel.setReason(describeChoice(model, choices.front(), choices.drop_front()));
@@ -69,7 +72,7 @@ struct PlanPass : impl::PlanBase<PlanPass> {
 
   void runOnOperation() override {
     for (func::FuncOp function : getOperation().getOps<func::FuncOp>())
-      if (!function.isExternal() && failed(plan(function, {cpu, threads, algorithm})))
+      if (!function.isExternal() && failed(plan(function, {cpu, threads, algorithm, bf16})))
         return signalPassFailure();
   }
 };
@@ -83,7 +86,8 @@ std::string describeChoice(const KernelCost &model, const Choice &choice, ArrayR
     reason += llvm::formatv("; {0:F1} times that with {1}", other.cycles / choice.cycles,
                             describeLanes(model, other.lanes));
   Choice direct = choice;
-  llvm::fill(direct.algorithms, 0);
+  for (auto [conv, algorithm] : llvm::zip_equal(model.convs, direct.algorithms))
+    algorithm = conv.algorithms[algorithm].isDirect() ? algorithm : 0;
   if (direct.algorithms != choice.algorithms)
     reason += llvm::formatv("; {0:F1} times that without Winograd", model.cycles(direct, 2) / choice.cycles);
   return reason;
@@ -105,7 +109,9 @@ LogicalResult plan(func::FuncOp function, const PlanOptions &options) {
     return emitError(function.getLoc(),
                      "expected an algorithm of auto, direct or winograd, and at least one thread");
 
-  Search search(machineFor(function, target), *algorithm);
+  Machine machine = machineFor(function, target);
+  machine.mayRoundToBf16 = options.bf16;
+  Search search(machine, *algorithm);
   for (ir::KernelOp kernel : function.getOps<ir::KernelOp>())
     if (failed(checkAlgorithms(kernel, search.machine)))
       return failure();

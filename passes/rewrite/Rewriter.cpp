@@ -61,4 +61,10 @@ Value Rewriter::withRank(Value x, int64_t rank) {
   return x ? reshape(x, join(shapeOf(x), Shape(rank - rankOf(x), 1))) : nullptr;
 }
 
+Value Rewriter::alongAxis(Value parameter, int64_t axis, int64_t rank) {
+  if (countOf(parameter) == 1)
+    return reshape(parameter, {});
+  return withRank(reshape(parameter, countOf(parameter)), rank - axis);
+}
+
 } // namespace lamella::passes::rewrite

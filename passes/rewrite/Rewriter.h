@@ -52,6 +52,8 @@ public:
   Value transpose(Value x, ArrayRef<int64_t> perm);
   /// Appends axes of extent 1. A null value stays null.
   Value withRank(Value x, int64_t rank);
+  /// One value, or a vector along `axis`, shaped to broadcast against a tensor of this rank.
+  Value alongAxis(Value parameter, int64_t axis, int64_t rank);
 
   mlir::Type f32() { return builder.getF32Type(); }
 

@@ -22,9 +22,10 @@ Foldable foldable(const Rewriter &rewriter, Value value) {
     layer = {conv, conv.getInput(), conv.getWeight(), conv.getBias(), conv.getGroups()};
   else if (auto deconv = value.getDefiningOp<DeconvOp>())
     layer = {deconv, deconv.getInput(), deconv.getWeight(), deconv.getBias(), deconv.getGroups()};
-  // Quantized weights must stay recognisable as such.
+  // Quantized and bf16 weights must stay such, for a dot instruction to take them.
   if (!layer || !value.hasOneUse() || !isFloat(value) || layer.weight.getDefiningOp<DequantizeOp>() ||
-      !rewriter.isConstant(layer.weight) || (layer.bias && !rewriter.isConstant(layer.bias)))
+      dtypeOf(layer.weight).isBF16() || !rewriter.isConstant(layer.weight) ||
+      (layer.bias && !rewriter.isConstant(layer.bias)))
     return {};
   return layer;
 }

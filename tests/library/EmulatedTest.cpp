@@ -46,6 +46,33 @@ TEST_P(Emulated, DirectConvsAreExact) {
   check(Algorithm::direct);
 }
 
+TEST_P(Emulated, IntegerConvsAreExact) {
+  trial.useWholeNumbers();
+  trial.weightDtype = DType::s8;
+  for (int64_t channels : {3, 32, 37}) {
+    for (DType dtype : {DType::u8, DType::s8}) {
+      trial.largestWeight = trial.pick({64, 128});
+      const Term bytes =
+          trial.input(randomBytes(trial, {1, channels, 5, 13}, dtype), Layout::channelsLast, dtype);
+      const Term x = dequantized(trial, bytes, 1,
+                                 trial.pick({ZeroPoint::common, ZeroPoint::common, ZeroPoint::atRunTime}));
+      trial.output(conv(trial, x, {trial.pick({2, 24}), centred(x, trial.pick({1, 3}))}),
+                   Layout::channelsLast);
+    }
+  }
+  check(Algorithm::automatic);
+}
+
+TEST_P(Emulated, ConvsInBf16AreExactOnSmallIntegers) {
+  trial.useWholeNumbers();
+  trial.weightDtype = DType::bf16;
+  for (int64_t channels : {5, 32}) {
+    const Term x = trial.input(trial.data({1, channels, 5, 13}), Layout::channelsLast, DType::bf16);
+    trial.output(conv(trial, x, {24, centred(x, 3)}), Layout::channelsLast);
+  }
+  check(Algorithm::direct);
+}
+
 TEST_P(Emulated, DecoderBlockWithWinograd) {
   trial.tolerance = kNetworkTolerance;
   Term x = trial.input(trial.data({1, 18, 9, 11}), randomLayout(trial));

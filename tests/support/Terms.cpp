@@ -18,10 +18,15 @@ Term convolve(Trial &trial, const Term &x, const Layer &layer, bool transposed) 
   int64_t inputs = x.shape()[1], fanIn = inputs / layer.groups * reference::product(shape);
   shape.insert(shape.begin(),
                {transposed ? inputs : layer.channels, (transposed ? layer.channels : inputs) / layer.groups});
-  auto keep = [&](const Array &values) {
-    return layer.weightsAreInputs ? trial.input(values) : trial.constant(values);
+  auto keep = [&](const Array &values, DType dtype = DType::f32) {
+    return layer.weightsAreInputs ? trial.input(values, Layout::plain, dtype) : trial.constant(values, dtype);
   };
-  Term weight = keep(trial.data(shape, 1 / std::sqrt(std::max<int64_t>(fanIn, 1))));
+  const DType dtype = trial.weightDtype;
+  Term weight =
+      dtype == DType::s8 || dtype == DType::u8
+          ? dequantized(trial, keep(randomBytes(trial, shape, dtype, trial.largestWeight), dtype),
+                        transposed ? 1 : 0, dtype == DType::u8 ? ZeroPoint::perChannel : ZeroPoint::none)
+          : keep(trial.data(shape, 1 / std::sqrt(std::max<int64_t>(fanIn, 1))), dtype);
   Term bias = layer.hasBias ? keep(trial.data({layer.channels}, 0.2)) : Term{{}, 0.0};
   ConvOptions options{.bias = bias.value,
                       .stride = column(windows, &Window::stride),
@@ -56,6 +61,26 @@ Array grouped(const Term &x, int64_t groups) {
 Term conv(Trial &trial, const Term &x, const Layer &layer) { return convolve(trial, x, layer, false); }
 
 Term deconv(Trial &trial, const Term &x, const Layer &layer) { return convolve(trial, x, layer, true); }
+
+Array randomBytes(Trial &trial, const Index &shape, DType dtype, int64_t largest) {
+  return Array::generate(shape, [&](const Index &) {
+    return double(dtype == DType::u8 ? trial.between(0, 255)
+                                     : trial.between(-largest, std::min<int64_t>(largest, 127)));
+  });
+}
+
+Term dequantized(Trial &trial, const Term &bytes, int64_t axis, ZeroPoint kind) {
+  if (kind == ZeroPoint::none)
+    return {dequantize(bytes.value, {1.0}), bytes.expected};
+  const DType dtype = bytes.value.dtype();
+  const Array values = randomBytes(trial, {kind == ZeroPoint::perChannel ? bytes.shape()[axis] : 1}, dtype);
+  const Term zero = kind == ZeroPoint::atRunTime ? trial.input(values, Layout::plain, dtype)
+                                                 : trial.constant(values, dtype);
+  Index shape(bytes.rank() - axis, 1);
+  shape[0] = values.shape[0];
+  return {dequantize(bytes.value, {1.0, zero.value, axis}),
+          reference::map("sub", {bytes.expected, reference::reshape(zero.expected, shape)})};
+}
 
 Windows centred(const Term &x, int64_t kernel, int64_t stride) {
   return Windows(x.rank() - 2,

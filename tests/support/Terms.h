@@ -18,6 +18,12 @@ Term deconv(Trial &trial, const Term &x, const Layer &layer);
 /// An odd kernel on every spatial axis of `x`, padded so that a stride of 1 keeps the extents.
 Windows centred(const Term &x, int64_t kernel, int64_t stride = 1);
 
+/// Any values of s8 or u8. Those of s8 are at most `largest` in magnitude.
+Array randomBytes(Trial &trial, const Index &shape, DType dtype, int64_t largest = 128);
+enum class ZeroPoint : uint8_t { none, common, perChannel, atRunTime };
+/// With a scale of 1 and a fresh zero point.
+Term dequantized(Trial &trial, const Term &bytes, int64_t axis, ZeroPoint kind);
+
 /// With a fresh weight and bias.
 Term linear(Trial &trial, const Term &x, int64_t features);
 Term batchNorm(Trial &trial, const Term &x);

@@ -146,8 +146,8 @@ Term Trial::input(const Array &values, Layout layout, DType dtype) {
   return {value, rounded(values, dtype)};
 }
 
-Term Trial::constant(const Array &values) {
-  return {graph.constant(toTensor(values, DType::f32)), rounded(values, DType::f32)};
+Term Trial::constant(const Array &values, DType dtype) {
+  return {graph.constant(toTensor(values, dtype)), rounded(values, dtype)};
 }
 
 void Trial::output(const Term &term, Layout layout, const Value &overwrites) {
@@ -191,7 +191,8 @@ void Trial::checkOn(const std::string &cpu, Algorithm algorithm) {
 
   for (auto [threads, placement] :
        {std::pair(1, Placement::endsAtFault), {2, Placement::startsAtFault}, {7, Placement::unaligned}}) {
-    std::vector<Tensor> results = runGuarded(graph.compile({cpu, threads, algorithm}), feeds, placement);
+    std::vector<Tensor> results =
+        runGuarded(graph.compile({cpu, threads, algorithm, precision}), feeds, placement);
     for (size_t i = 0; i < results.size(); ++i) {
       if (baseline.empty())
         compare(results[i], outputs[i], "output " + std::to_string(i));
@@ -212,7 +213,7 @@ void Trial::checkLibrary(const std::string &cpu, const std::string &runner, Algo
     feeds.emplace(port.name, Tensor::copyOf(port.storedShape, port.dtype, std::as_bytes(bytesOf(values))));
   }
   writeSafetensors("in.safetensors", feeds);
-  writeLibrary(graph, "model.so", {.cpu = cpu, .algorithm = algorithm});
+  writeLibrary(graph, "model.so", {.cpu = cpu, .algorithm = algorithm, .precision = precision});
   const std::string command = runner + " model.so --inputs in.safetensors -o out.safetensors";
   ASSERT_EQ(std::system(command.c_str()), 0); // NOLINT(bugprone-command-processor)
   const TensorMap results = readSafetensors("out.safetensors");

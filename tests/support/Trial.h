@@ -47,7 +47,7 @@ public:
 
   /// The values are rounded to `dtype`.
   Term input(const Array &values, Layout layout = Layout::plain, DType dtype = DType::f32);
-  Term constant(const Array &values);
+  Term constant(const Array &values, DType dtype = DType::f32);
   void output(const Term &term, Layout layout = Layout::plain, const Value &overwrites = {});
 
   /// Runs on 1, 2 and 7 threads, with the buffers placed differently each time, and expects the same bits.
@@ -60,6 +60,10 @@ public:
   /// The error allowed, as a share of the largest finite value of the result, or of each of its rows.
   double tolerance = kOpTolerance;
   bool judgesRowByRow = false;
+  /// Of the convs that follow. Bytes are drawn up to `largestWeight` in magnitude, and dequantized.
+  DType weightDtype = DType::f32;
+  int64_t largestWeight = 128;
+  Precision precision = Precision::f32;
   Graph graph;
 
 private:

@@ -103,9 +103,14 @@ void addCompilerOptions(CLI::App &command, CompileOptions &options) {
       ->type_name("auto|direct|winograd")
       ->check(CLI::IsMember(kAlgorithms).description(""))
       ->each([&options](const std::string &name) { options.algorithm = kAlgorithms.at(name); });
-  command.add_option("--precision", "What the arithmetic is done in")
-      ->type_name("f32")
-      ->check(CLI::IsMember({"f32"}).description(""));
+  command
+      .add_option("--precision",
+                  "With bf16, convs may round their operands where that is faster (default: f32)")
+      ->type_name("f32|bf16")
+      ->check(CLI::IsMember({"f32", "bf16"}).description(""))
+      ->each([&options](const std::string &name) {
+        options.precision = name == "bf16" ? Precision::bf16 : Precision::f32;
+      });
 }
 
 void addLibraryOptions(CLI::App &command, Request &request) {

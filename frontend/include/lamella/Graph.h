@@ -50,6 +50,10 @@ struct SourcePosition {
 
 enum class Algorithm : uint8_t { automatic, direct, winograd };
 
+/// With `bf16`, a float conv may round its operands to bf16 where that is faster. Results are then within
+/// about 3e-2 of the largest.
+enum class Precision : uint8_t { f32, bf16 };
+
 struct InputOptions {
   DType dtype = DType::f32;
   /// How the caller's array is stored: "nhwc", "nChw16c", ... Row-major by default.
@@ -76,6 +80,7 @@ struct CompileOptions {
   int threads = 0;
   /// For every conv and deconv that names none.
   Algorithm algorithm = Algorithm::automatic;
+  Precision precision = Precision::f32;
   Progress progress;
 };
 
