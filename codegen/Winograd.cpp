@@ -85,7 +85,7 @@ private:
 
   SmallVector<Index> rowCounts(bool ofInputs) const {
     const SmallVector<Index> counts = tileCounts(ofInputs);
-    SmallVector<Index> rows(ArrayRef(counts).take_front(separateAxes()));
+    SmallVector<Index> rows(ArrayRef<Index>(counts).take_front(separateAxes()));
     rows.push_back(
         std::accumulate(counts.begin() + separateAxes(), counts.end(), Index(1), std::multiplies()));
     return rows;

@@ -270,7 +270,7 @@ void KernelCost::collect(Value tensor, Expression &into, const Extents &axes, bo
     return;
   }
   if (ir::isStage(op)) {
-    Stage &stage = into.stages.emplace_back(op);
+    Stage &stage = into.stages.emplace_back(Stage{op});
     stages.push_back(&stage);
     if (auto taps = dyn_cast<ir::TapsOp>(op))
       stage.bounds.emplace(taps);
@@ -289,7 +289,7 @@ void KernelCost::collect(Value tensor, Expression &into, const Extents &axes, bo
     into.instructions += ir::findElementwise(map.getFunction())->cost;
   into.instructions += isa<ir::CastOp>(op) ? kCastInstructions : 0;
   for (Value input : op->getOperands()) {
-    Extents inner(ArrayRef(axes).take_back(ir::rankOf(input)));
+    Extents inner(ArrayRef<int64_t>(axes).take_back(ir::rankOf(input)));
     if (auto transpose = dyn_cast<ir::TransposeOp>(op))
       for (auto [axis, from] : llvm::enumerate(transpose.getPerm()))
         inner[from] = axes[axis];
