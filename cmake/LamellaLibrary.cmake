@@ -1,8 +1,8 @@
 function(lamella_common_settings name)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
-  target_compile_options(${name} PRIVATE -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers)
-  # GCC 12 sees an overlap in every "text" + std::string.
-  target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+  # GCC 12 warns falsely in the standard library's own code, as of an overlap in every "text" + std::string.
+  target_compile_options(${name} PRIVATE -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
+                         "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-stringop-overflow;-Wno-maybe-uninitialized>")
 endfunction()
 
 # lamella_library(NAME STATIC|SHARED) builds a library from every source file in and below the calling folder.
