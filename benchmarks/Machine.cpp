@@ -5,6 +5,10 @@
 
 #include <array>
 
+#ifdef __AVX512F__
+#include <immintrin.h>
+#endif
+
 #include <oneapi/tbb/parallel_for.h>
 
 namespace lamella::benchmarks {
@@ -24,27 +28,42 @@ template <typename Work> double secondsOnEachCore(Work work) {
   return copy;
 }
 
-} // namespace
-
-double peakFlops() {
-  // Two units with a latency of up to 5 cycles need 10 independent sums, and AVX2 has 16 registers.
-  constexpr int64_t kSums = 12, kRounds = 2'000'000;
-  double seconds = secondsOnEachCore([](int, int) {
+template <typename Step> double peakOf(int64_t depth, Step step) {
+  // Two units with a latency of up to 6 cycles need 12 independent sums, and AVX2 has 16 registers.
+  constexpr int64_t kSums = kLanes == 16 ? 24 : 12, kRounds = 1'000'000;
+  double seconds = secondsOnEachCore([&](int, int) {
     Vector factor = opaque(Vector{} + 0.5F), term = opaque(Vector{} + 1);
     std::array<Vector, kSums> sums;
-#pragma GCC unroll 12
+#pragma GCC unroll 24
     for (Vector &sum : sums)
       sum = opaque(term);
     for (int64_t round = 0; round < kRounds; ++round) {
-#pragma GCC unroll 12
+#pragma GCC unroll 24
       for (Vector &sum : sums)
-        sum = sum * factor + term;
+        sum = step(sum, factor, term);
     }
-#pragma GCC unroll 12
+#pragma GCC unroll 24
     for (Vector sum : sums)
       opaque(sum);
   });
-  return double(2 * kLanes * kSums * kRounds * availableCores()) / seconds;
+  return double(2 * depth * kLanes * kSums * kRounds * availableCores()) / seconds;
+}
+
+} // namespace
+
+double peakFlops(DType dtype) {
+#ifdef __AVX512BF16__
+  if (dtype == DType::bf16)
+    return peakOf(
+        2, [](Vector sum, Vector a, Vector b) { return _mm512_dpbf16_ps(sum, __m512bh(a), __m512bh(b)); });
+#endif
+#ifdef __AVX512VNNI__
+  if (dtype == DType::s8)
+    return peakOf(4, [](Vector sum, Vector a, Vector b) {
+      return Vector(_mm512_dpbusd_epi32(__m512i(sum), __m512i(a), __m512i(b)));
+    });
+#endif
+  return dtype == DType::f32 ? peakOf(1, [](Vector sum, Vector a, Vector b) { return sum * a + b; }) : 0;
 }
 
 double streamSeconds(int64_t readBytes, int64_t writeBytes) {

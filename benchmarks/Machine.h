@@ -1,7 +1,7 @@
 // What the machine can do at best, on every core that the process may use.
 #pragma once
 
-#include <cstdint>
+#include <lamella/Tensor.h>
 
 namespace lamella::benchmarks {
 
@@ -13,8 +13,9 @@ constexpr int64_t kLanes = 8;
 constexpr int64_t kLanes = 4;
 #endif
 
-/// In f32 operations a second, with a multiply-add as two.
-double peakFlops();
+/// In operations a second on f32, bf16 or s8, with a multiply-add as two. It is 0 for a narrow dtype unless
+/// the CPU has AVX-512's dot instruction for it.
+double peakFlops(DType dtype = DType::f32);
 
 /// The time that it takes merely to read and write this much. Taking a kernel's own sizes keeps the data in
 /// the same level of the cache.

@@ -55,12 +55,20 @@ def each_case(options: argparse.Namespace) -> Iterator[tuple[str, str, Case, Pat
             yield suite, name, case, Path(folder)
 
 
-def lamella(command: str, case: Case, folder: Path, threads: int, *flags: str) -> str:
-    done = subprocess.run([str(LAMELLA), command, *case.lamella_arguments(folder), "--threads", str(threads), *flags],
+def output_of(command: str, threads: int, *arguments: str) -> str:
+    done = subprocess.run([str(LAMELLA), command, "--threads", str(threads), *arguments],
                           stdout=subprocess.PIPE, text=True, check=False)
     if done.returncode:
         raise SystemExit(f"error: lamella {command} ended with status {done.returncode}")
     return done.stdout
+
+
+def lamella(command: str, case: Case, folder: Path, threads: int, *flags: str) -> str:
+    return output_of(command, threads, *case.lamella_arguments(folder), *flags)
+
+
+def bench_ms(model: Path, threads: int, *flags: str) -> float:
+    return float(json.loads(output_of("bench", threads, str(model), "--json", *flags))["median_ms"])
 
 
 def report(command: str, case: Case, folder: Path, threads: int, *flags: str) -> Any:

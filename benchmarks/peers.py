@@ -1,6 +1,6 @@
 """Runs one peer on one model: peers.py NAME FOLDER THREADS. It leaves NAME.npy and NAME.json in the folder.
 
-Each peer gets a process of its own, because their thread pools and libraries clash. All compute in f32.
+Each peer gets a process of its own, because their thread pools and libraries clash.
 """
 
 import json
@@ -8,6 +8,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -54,10 +55,10 @@ def onnxruntime(folder: Path, x: Any, threads: int) -> Run:
     return lambda: session.run(None, {"x": x})[0]
 
 
-def openvino(folder: Path, x: Any, threads: int) -> Run:
+def openvino(folder: Path, x: Any, threads: int, dtype: str = "f32") -> Run:
     from openvino import Core
 
-    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
+    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": dtype}
     request = Core().compile_model(folder / "model.onnx", "CPU", settings).create_infer_request()
     return lambda: request.infer([x], share_inputs=True, share_outputs=True)[0]
 
@@ -85,7 +86,8 @@ PEERS = {peer.__name__: peer for peer in (pytorch, onnxruntime, openvino, ncnn)}
 
 
 def main(name: str, folder: Path, threads: int) -> None:
-    run = PEERS[name](folder, np.load(folder / "x.npy"), threads)
+    engines: dict[str, Callable[..., Run]] = {**PEERS, "openvino_bf16": partial(openvino, dtype="bf16")}
+    run = engines[name](folder, np.load(folder / "x.npy"), threads)
     np.save(folder / f"{name}.npy", np.stack([np.asarray(sample) for sample in run()]))
     (folder / f"{name}.json").write_text(json.dumps({"median_ms": median_ms(run)}))
 

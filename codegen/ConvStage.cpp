@@ -213,7 +213,7 @@ void ConvStage::put(const Range &outputs, ArrayRef<Index> phase, ArrayRef<Index>
     point.at.push_back(output);
     inside.append({range.start <= output, output < range.end()});
   }
-  emitter.when(inside, [&] {
+  auto putAll = [&] {
     const int64_t step = channelLanes ? emitter.width : 1;
     auto filled = [&](const Index &left, const Index &total) {
       return total.isMultipleOf(emitter.width) ? emitter.width : min(left, emitter.width);
@@ -229,7 +229,8 @@ void ConvStage::put(const Range &outputs, ArrayRef<Index> phase, ArrayRef<Index>
         sink.put(point, bias ? valueOf(sum) + bias : valueOf(sum));
       });
     }
-  });
+  };
+  emitter.when(inside, [&] { emitter.interleaved(putAll); });
 }
 
 void emitConv(Stages &stages, ir::ConvOp conv, const Box &box, const Sink &sink) {

@@ -159,6 +159,34 @@ void Emitter::inRuns(const Range &range, int64_t length,
   });
 }
 
+// A CPU looks only about a hundred instructions ahead, so a long chain of dependent ones leaves most of its
+// units idle. Sorted by their depth in the chains, the ops of several vectors run side by side.
+void Emitter::interleaved(function_ref<void()> body) {
+  Block *block = builder().getInsertionBlock();
+  Operation *before = block->empty() ? nullptr : &block->back();
+  body();
+  SmallVector<std::tuple<int64_t, size_t, Operation *>> ops;
+  DenseMap<Operation *, int64_t> depths;
+  int64_t lastWrite = 0;
+  for (Operation &op :
+       llvm::make_range(before ? std::next(before->getIterator()) : block->begin(), block->end())) {
+    int64_t depth = 0;
+    bool writes = false;
+    op.walk([&](Operation *inner) {
+      writes |= isa<LLVM::StoreOp, LLVM::MaskedStoreOp, LLVM::masked_scatter>(inner);
+      for (Value operand : inner->getOperands())
+        depth = std::max(depth, depths.lookup(operand.getDefiningOp()) + 1);
+    });
+    if (writes)
+      depth = lastWrite = std::max(depth, lastWrite);
+    depths[&op] = depth;
+    ops.emplace_back(depth, ops.size(), &op);
+  }
+  llvm::sort(ops);
+  for (auto [depth, order, op] : ops)
+    op->moveBefore(block, block->end());
+}
+
 Value Emitter::holds(const Condition &condition) {
   const int64_t constant = condition.margin.constantPart();
   return create<arith::CmpIOp>(arith::CmpIPredicate::sge, valueOf(condition.margin - constant),

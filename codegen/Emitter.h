@@ -58,6 +58,10 @@ public:
   /// in.
   void inRuns(const Range &range, int64_t length, function_ref<void(const Index &, const Range &)> body);
 
+  /// Emits `body`, which works on several independent vectors in turn, and then shuffles their ops together.
+  /// None of its loads may read what it stores.
+  void interleaved(function_ref<void()> body);
+
   /// As an i1.
   Value holds(const Condition &condition);
   void when(ArrayRef<Condition> all, function_ref<void()> body, function_ref<void()> otherwise = {});

@@ -374,10 +374,17 @@ private:
   }
 
   void finish(ArrayRef<Lanes> total) {
-    for (auto [index, row] : llvm::enumerate(rows)) {
+    constexpr int64_t kVectorsAtOnce = 4;
+    const size_t together = std::max<int64_t>(kVectorsAtOnce / product.outputRegisters, 1);
+    for (size_t first = 0; first < rows.size(); first += together)
+      emitter.interleaved([&] { finish(total, first, std::min(first + together, rows.size())); });
+  }
+
+  void finish(ArrayRef<Lanes> total, size_t firstRow, size_t lastRow) {
+    for (size_t index = firstRow; index < lastRow; ++index) {
       SmallVector<Index> position;
       SmallVector<Condition> isNew;
-      for (auto [axis, offset] : llvm::enumerate(row)) {
+      for (auto [axis, offset] : llvm::enumerate(rows[index])) {
         position.push_back(firstRead(axis) + offset);
         isNew.push_back(origin[axis] <= position.back());
       }

@@ -10,6 +10,26 @@ namespace lamella::codegen {
 
 using namespace mlir;
 
+namespace {
+
+/// A short formula overlaps with the next vector's by itself, and a very long one is not worth its copies.
+int64_t vectorsAtOnce(Value tensor) {
+  constexpr int64_t kShortest = 12, kLongest = 200;
+  llvm::SmallSetVector<Operation *, 16> ops;
+  ops.insert(tensor.getDefiningOp());
+  int64_t instructions = 0;
+  for (size_t next = 0; next < ops.size(); ++next) {
+    if (!ops[next])
+      continue;
+    instructions += ir::instructionsOf(ops[next]);
+    for (Value operand : ops[next]->getOperands())
+      ops.insert(operand.getDefiningOp());
+  }
+  return instructions >= kShortest && instructions <= kLongest ? 4 : 1;
+}
+
+} // namespace
+
 void Stages::produce(Value tensor, const Box &box, const Sink &sink) {
   Operation *op = tensor.getDefiningOp();
   if (!ir::isStage(op))
@@ -31,8 +51,9 @@ void Stages::produce(Value tensor, const Box &box, const Sink &sink) {
 void Stages::produceElementwise(Value tensor, const Box &box, const Sink &sink) {
   const SmallVector<Value> under = ir::stagesUnder(tensor);
   if (under.empty())
-    return forEachVector(emitter, box, sink.lanes,
-                         [&](const Point &point) { sink.put(point, evaluate(tensor, point)); });
+    return forEachVector(
+        emitter, box, sink.lanes, [&](const Point &point) { sink.put(point, evaluate(tensor, point)); },
+        vectorsAtOnce(tensor));
 
   const auto *conv = llvm::find_if(under, [](Value stage) { return stage.getDefiningOp<ir::ConvOp>(); });
   const Value carrier = conv == under.end() ? under.front() : *conv;

@@ -272,12 +272,14 @@ void prefetch(Emitter &emitter, const View &view, const Index &offset, bool into
                                  kData);
 }
 
-void forEachVector(Emitter &emitter, const Box &box, int64_t lanes, function_ref<void(const Point &)> body) {
+void forEachVector(Emitter &emitter, const Box &box, int64_t lanes, function_ref<void(const Point &)> body,
+                   int64_t atOnce) {
   if (box.empty())
     return body({});
   forEachVector(emitter, Box(ArrayRef(box).drop_back()), lanes, [&](const Point &outer) {
     const bool holdsLanes = lanes == std::ssize(outer.at);
-    emitter.inSteps(box.back(), holdsLanes ? emitter.width : 1, [&](const Range &run) {
+    const int64_t step = holdsLanes ? emitter.width : 1, batch = atOnce * step;
+    auto visit = [&](const Range &run) {
       Point point = outer;
       point.at.push_back(run.start);
       if (holdsLanes) {
@@ -285,7 +287,19 @@ void forEachVector(Emitter &emitter, const Box &box, int64_t lanes, function_ref
         point.count = run.size;
       }
       body(point);
-    });
+    };
+    Range rest = box.back();
+    if (atOnce > 1) {
+      const Index batches = floorDiv(rest.size, batch);
+      emitter.loop(batches, [&](const Index &i) {
+        emitter.interleaved([&] {
+          for (int64_t first = 0; first < batch; first += step)
+            visit({rest.start + i * batch + first, step});
+        });
+      });
+      rest = {rest.start + batches * batch, min(rest.size - batches * batch, batch - 1)};
+    }
+    emitter.inSteps(rest, step, visit);
   });
 }
 

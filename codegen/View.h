@@ -62,7 +62,9 @@ Lanes gather(Emitter &emitter, const View &view, const Point &point, Lanes offse
 /// Asks for the cache line at `offset` elements from the view's base. It need not exist.
 void prefetch(Emitter &emitter, const View &view, const Index &offset, bool intoL1);
 
-/// Visits each vector of `box` in row-major order.
-void forEachVector(Emitter &emitter, const Box &box, int64_t lanes, function_ref<void(const Point &)> body);
+/// Visits each vector of `box` in row-major order. With `atOnce`, that many are interleaved where a row has
+/// them.
+void forEachVector(Emitter &emitter, const Box &box, int64_t lanes, function_ref<void(const Point &)> body,
+                   int64_t atOnce = 1);
 
 } // namespace lamella::codegen

@@ -1,6 +1,7 @@
 #include "dialect/Kernel.h"
 
 #include "dialect/Dot.h"
+#include "dialect/Elementwise.h"
 #include "dialect/Winograd.h"
 
 #include <llvm/ADT/SetVector.h>
@@ -12,6 +13,12 @@ using namespace mlir;
 bool isElementwise(Operation *op) {
   auto reorder = dyn_cast_or_null<ReorderOp>(op);
   return isa_and_nonnull<MapOp, CastOp>(op) || (reorder && !reorder.getLanes());
+}
+
+int64_t instructionsOf(Operation *op) {
+  constexpr int64_t kCast = 4;
+  auto map = dyn_cast<MapOp>(op);
+  return map ? int64_t(findElementwise(map.getFunction())->cost) : isa<CastOp>(op) ? kCast : 0;
 }
 
 bool isView(Operation *op) { return isa_and_nonnull<SliceOp, TransposeOp, BroadcastOp>(op); }

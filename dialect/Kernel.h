@@ -10,6 +10,9 @@ constexpr llvm::StringLiteral kMainName = "main", kPrepareName = "prepare";
 /// A map, a cast, or a reorder that leaves the lanes alone: it rides in another op's registers.
 bool isElementwise(Operation *op);
 
+/// About how many an elementwise op takes for each vector. 0 for any other op.
+int64_t instructionsOf(Operation *op);
+
 /// A slice, transpose or broadcast: it only changes where its input is read.
 bool isView(Operation *op);
 

@@ -23,6 +23,10 @@ struct Interval {
   int64_t lowest, highest;
 };
 
+Interval rangeOf(mlir::Type bytes) {
+  return bytes.isUnsignedInteger() ? Interval{0, UINT8_MAX} : Interval{INT8_MIN, INT8_MAX};
+}
+
 /// What a tensor of bytes may hold. An absent one holds zero.
 Interval valuesOf(Value bytes) {
   if (!bytes)
@@ -30,7 +34,7 @@ Interval valuesOf(Value bytes) {
   const bool isUnsigned = dtypeOf(bytes).isUnsignedInteger();
   auto stored = storageOf(bytes).getDefiningOp<ConstantOp>();
   if (!stored || countOf(bytes) == 0)
-    return isUnsigned ? Interval{0, UINT8_MAX} : Interval{INT8_MIN, INT8_MAX};
+    return rangeOf(dtypeOf(bytes));
   Interval found{UINT8_MAX, INT8_MIN};
   for (char byte : rawData(stored)) {
     const int64_t value = isUnsigned ? int64_t(uint8_t(byte)) : int64_t(int8_t(byte));
@@ -190,49 +194,110 @@ Value keepSumsWhole(Rewriter &rewriter, CastOp cast) {
 }
 
 /// Whether a tensor is computed from quantized values by a few ops.
-bool isRequantized(Value tensor, int depth = 4) {
+bool isRequantized(Value tensor, int depth = 5) {
   Operation *op = tensor.getDefiningOp();
   if (!op || depth == 0)
     return false;
-  return IntegerProduct::of(op) || isa<DequantizeOp>(op) ||
-         (isa<MapOp, ConcatOp, ResampleOp, PoolOp>(op) &&
-          llvm::any_of(op->getOperands(), [&](Value operand) { return isRequantized(operand, depth - 1); }));
+  auto map = dyn_cast<MapOp>(op);
+  return IntegerProduct::of(op) || isa<DequantizeOp>(op) || (map && map.getFunction() == "round") ||
+         llvm::any_of(op->getOperands().take_front(2),
+                      [&](Value operand) { return isRequantized(operand, depth - 1); });
 }
 
-/// `x·factor` for a positive factor, which goes into the scale of an epilogue where it can.
-Value scaled(Rewriter &rewriter, Value x, Value factor) {
-  auto map = x.getDefiningOp<MapOp>();
-  if (map && map->hasOneUse() && map.getFunction() == "relu")
-    return rewriter.clone(map, scaled(rewriter, map.getOperand(0), factor));
-  auto isConstant = [&](Value operand) { return rewriter.isConstant(operand); };
-  if (!map || !map->hasOneUse() || (map.getFunction() != "mul" && map.getFunction() != "fma") ||
-      !llvm::all_of(map.getInputs().drop_front(), isConstant))
-    return rewriter.map("mul", {x, factor});
-  SmallVector<Value> operands = map.getInputs();
-  for (Value &operand : llvm::drop_begin(operands))
-    operand = rewriter.map("mul", {operand, factor});
-  return rewriter.clone(map, operands);
+/// The map that gives `tensor`, if nothing else reads that and all its operands but the first are constant.
+MapOp soleMap(const Rewriter &rewriter, Value tensor) {
+  auto map = tensor.getDefiningOp<MapOp>();
+  const bool isSole =
+      map && map->hasOneUse() && dtypeOf(map).isF32() &&
+      llvm::all_of(map.getInputs().drop_front(), [&](Value operand) { return rewriter.isConstant(operand); });
+  return isSole ? map : nullptr;
+}
+
+/// `x·factor` for a positive factor, which goes into an earlier scale where it can. The result will be
+/// clamped to `range`, so a bound outside that does nothing.
+Value scaled(Rewriter &rewriter, Value x, double factor, Interval range) {
+  MapOp map = soleMap(rewriter, x);
+  const StringRef function = map ? map.getFunction() : "";
+  if (function == "mul" || function == "fma") {
+    SmallVector<Value> operands = map.getInputs();
+    for (Value &operand : llvm::drop_begin(operands))
+      operand = rewriter.map("mul", {operand, rewriter.number(factor)});
+    return rewriter.clone(map, operands);
+  }
+  const std::optional<double> bound = function == "relu"                       ? 0
+                                      : function == "max" || function == "min" ? splatValue(map.getOperand(1))
+                                                                               : std::nullopt;
+  if (!bound || shapeOf(map.getOperand(0)) != shapeOf(map))
+    return rewriter.map("mul", {x, rewriter.number(factor)});
+  const double steps = std::nearbyint(*bound * factor);
+  if (function == "min" ? steps >= double(range.highest) : steps <= double(range.lowest))
+    return scaled(rewriter, map.getOperand(0), factor, range);
+  rewriter.actFor(map);
+  return rewriter.map(function == "min" ? "min" : "max",
+                      {scaled(rewriter, map.getOperand(0), factor, {INT32_MIN, INT32_MAX}),
+                       rewriter.number(*bound * factor)});
+}
+
+/// The steps from zero that a `quantize` can give.
+Interval stepsOf(QuantizeOp quantize, double zeroPoint) {
+  const Interval all = rangeOf(dtypeOf(quantize));
+  return {all.lowest - int64_t(zeroPoint), all.highest - int64_t(zeroPoint)};
 }
 
 // A division costs as much as the rest of an epilogue. A product with the reciprocal differs by an ulp or
 // two, as does the value itself once it has been through a scale. A model's own input is still divided, since
 // it may lie exactly on a tie.
 Value multiplyByReciprocal(Rewriter &rewriter, QuantizeOp quantize) {
-  const std::optional<double> scale = splatValue(quantize.getScale());
-  if (!scale || *scale == 1 || *scale < 0 || !std::isnormal(float(*scale)) ||
-      !std::isnormal(float(1 / *scale)) || !dtypeOf(quantize.getInput()).isF32() ||
+  const auto parameters = commonParameters(quantize);
+  if (!parameters || parameters->first == 1 || !std::isnormal(float(1 / parameters->first)) ||
+      !dtypeOf(quantize).isInteger(8) || !dtypeOf(quantize.getInput()).isF32() ||
       !isRequantized(quantize.getInput()))
     return nullptr;
-  const Value steps = scaled(rewriter, quantize.getInput(), rewriter.number(1 / *scale));
+  const Value steps =
+      scaled(rewriter, quantize.getInput(), 1 / parameters->first, stepsOf(quantize, parameters->second));
+  rewriter.actFor(quantize);
   return rewriter.create<QuantizeOp>(dtypeOf(quantize), steps, rewriter.number(1), quantize.getZeroPoint(),
                                      quantize.getAxis());
 }
 
+// Bytes that only arithmetic reads are never stored, and so need neither their zero point nor their dtype:
+//   dequantize(quantize(x))  =  round(clamp(x, lowest − z, highest − z))·s
+Value roundInPlace(Rewriter &rewriter, DequantizeOp dequantize) {
+  auto quantize = dequantize.getInput().getDefiningOp<QuantizeOp>();
+  if (!quantize || !quantize->hasOneUse() || !dequantizedBytes(dequantize) ||
+      !dtypeOf(quantize.getInput()).isF32() || !llvm::all_of(dequantize->getUsers(), llvm::IsaPred<MapOp>))
+    return nullptr;
+  const auto to = commonParameters(quantize), from = commonParameters(dequantize);
+  if (!to || !from || to->first != 1 || to->second != from->second)
+    return nullptr;
+  const Interval range = stepsOf(quantize, to->second);
+  const Value floored = rewriter.map("max", {quantize.getInput(), rewriter.number(double(range.lowest))});
+  const Value steps =
+      rewriter.map("round", rewriter.map("min", {floored, rewriter.number(double(range.highest))}));
+  return from->first == 1 ? steps : rewriter.map("mul", {steps, rewriter.number(from->first)});
+}
+
+// Steps lie within 255 of zero, so little cancels if they are centred after the scale instead of before it.
+Value mergeBatchNorm(Rewriter &rewriter, BatchNormOp norm) {
+  DequantizeOp source = dequantizedBytes(norm.getInput());
+  if (!source || !source->hasOneUse() || !commonParameters(source) ||
+      !llvm::all_of(norm->getOperands().drop_front(), [&](Value x) { return rewriter.isConstant(x); }))
+    return nullptr;
+  Value scale = rewriter.normScale(norm.getVariance(), norm.getEps(), norm.getWeight());
+  const Value shift = rewriter.affine(rewriter.map("neg", norm.getMean()), scale, norm.getBias());
+  scale = rewriter.map("mul", {scale, rewriter.number(commonParameters(source)->first)});
+  const Value steps = rewriter.create<DequantizeOp>(rewriter.f32(), source.getInput(), rewriter.number(1),
+                                                    source.getZeroPoint(), source.getAxis());
+  return rewriter.affine(steps, rewriter.withRank(scale, rankOf(norm) - 1),
+                         rewriter.withRank(shift, rankOf(norm) - 1));
+}
+
 struct QuantizePass : impl::QuantizeBase<QuantizePass> {
   void runOnOperation() override {
-    if (failed(applyRules(getOperation(), {selectBytes, cancelRoundTrip, linearFromMatmul,
-                                           convolveIntegers<ConvOp>, convolveIntegers<DeconvOp>,
-                                           multiplyIntegers, keepSumsWhole, multiplyByReciprocal})))
+    if (failed(applyRules(getOperation(),
+                          {selectBytes, cancelRoundTrip, linearFromMatmul, convolveIntegers<ConvOp>,
+                           convolveIntegers<DeconvOp>, multiplyIntegers, keepSumsWhole, multiplyByReciprocal,
+                           mergeBatchNorm, roundInPlace})))
       signalPassFailure();
   }
 };

@@ -13,8 +13,6 @@ namespace {
 
 /// More rows than this in a register tile gain nothing, and only lengthen the code.
 constexpr int64_t kMostRows = 14;
-/// Rounding to bf16 puts a few dozen layers about 1e-2 off, which leaves this much of the promised 3e-2.
-constexpr double kMostGrowthInBf16 = 2;
 
 /// The most rows of `outputs` accumulators that fit. The weights are held while one register streams the
 /// inputs, except in a product by element, where each row holds its inputs and four registers stream the
@@ -107,26 +105,18 @@ void ConvCost::listWinograd(Extents &outputs) {
   double expansion = algorithm.points;
   for (auto [axis, count] : llvm::zip_equal(geometry.axes, outputs))
     expansion /= count == 1 ? 1 : double(axis.taps);
-  if (growth > ir::kMostErrorGrowth || algorithm.points > ir::kMostPoints)
+  // Transformed operands rounded to bf16 would put a deep network 3e-2 off, for a tenth more speed than f32's
+  // larger tiles give.
+  const bool isInteger = ir::IntegerProduct::of(conv).has_value();
+  algorithm.dot = fastestDot(
+      [&](const ir::Dot &dot) { return dot.input == (isInteger ? ir::Word::s16 : ir::Word::f32); });
+  if (!algorithm.dot || growth > ir::kMostErrorGrowth || algorithm.points > ir::kMostPoints ||
+      (isInteger && !ir::isExactIn16Bits(conv, outputs)))
     return;
-  auto offer = [&](ir::Word word) {
-    algorithm.dot = fastestDot([&](const ir::Dot &dot) { return dot.input == word && !dot.isSquare; });
-    if (!algorithm.dot)
-      return;
-    algorithm.addedBytes =
-        (expansion / double(algorithm.dot->depth()) - 1 / double(algorithms.front().dot->depth())) *
-        double(ir::countOf(conv.getWeight())) * sizeof(float);
-    algorithms.push_back(algorithm);
-  };
-  if (ir::IntegerProduct::of(conv)) {
-    if (ir::isExactIn16Bits(conv, outputs))
-      offer(ir::Word::s16);
-    return;
-  }
-  offer(ir::Word::f32);
-  // Transformed operands are no longer bf16, so even a bf16 model's would be rounded again.
-  if (machine.mayRoundToBf16 && growth <= kMostGrowthInBf16)
-    offer(ir::Word::bf16);
+  algorithm.addedBytes =
+      (expansion / double(algorithm.dot->depth()) - 1 / double(algorithms.front().dot->depth())) *
+      double(ir::countOf(conv.getWeight())) * sizeof(float);
+  algorithms.push_back(algorithm);
 }
 
 bool ConvCost::canUseChannelLanes() const {

@@ -1,7 +1,5 @@
 #include "passes/plan/KernelCost.h"
 
-#include "dialect/Elementwise.h"
-
 #include <list>
 
 namespace lamella::passes {
@@ -16,7 +14,6 @@ constexpr int64_t kNone = -1;
 constexpr double kTaskOverhead = 200, kStepOverhead = 2500;
 /// The prefetchers need about this many bytes of a run to catch up with it.
 constexpr double kRunOverhead = 192;
-constexpr double kCastInstructions = 4;
 
 /// The time of two activities that overlap well, but never perfectly.
 double overlapped(double a, double b) { return std::cbrt(a * a * a + b * b * b); }
@@ -285,9 +282,7 @@ void KernelCost::collect(Value tensor, Expression &into, const Extents &axes, bo
     }
     return;
   }
-  if (auto map = dyn_cast<ir::MapOp>(op))
-    into.instructions += ir::findElementwise(map.getFunction())->cost;
-  into.instructions += isa<ir::CastOp>(op) ? kCastInstructions : 0;
+  into.instructions += double(ir::instructionsOf(op));
   for (Value input : op->getOperands()) {
     Extents inner(ArrayRef<int64_t>(axes).take_back(ir::rankOf(input)));
     if (auto transpose = dyn_cast<ir::TransposeOp>(op))

@@ -17,6 +17,7 @@ class Options(TypedDict, total=False):
     cpu: str
     threads: int
     algorithm: Literal["auto", "direct", "winograd"]
+    precision: Literal["f32", "bf16"]
 
 
 def checked(options: Options) -> CompileOptions:

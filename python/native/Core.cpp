@@ -147,10 +147,15 @@ void defineGraph(nb::module_ &module) {
   nb::class_<CompileOptions>(module, "CompileOptions")
       .def(
           "__init__",
-          [](CompileOptions *self, const std::string &cpu, int threads, std::string_view algorithm) {
-            new (self) CompileOptions{.cpu = cpu, .threads = threads, .algorithm = algorithmNamed(algorithm)};
+          [](CompileOptions *self, const std::string &cpu, int threads, std::string_view algorithm,
+             std::string_view precision) {
+            new (self)
+                CompileOptions{.cpu = cpu,
+                               .threads = threads,
+                               .algorithm = algorithmNamed(algorithm),
+                               .precision = chosen<Precision>("precision", precision, {"f32", "bf16"})};
           },
-          "cpu"_a = "", "threads"_a = 0, "algorithm"_a = "auto")
+          "cpu"_a = "", "threads"_a = 0, "algorithm"_a = "auto", "precision"_a = "f32")
       .def_ro("threads", &CompileOptions::threads);
   nb::class_<Graph>(module, "Graph")
       .def(nb::init())
