@@ -267,7 +267,8 @@ void KernelCost::collect(Value tensor, Expression &into, const Extents &axes, bo
     return;
   }
   if (ir::isStage(op)) {
-    Stage &stage = into.stages.emplace_back(Stage{op});
+    Stage &stage = into.stages.emplace_back();
+    stage.op = op;
     stages.push_back(&stage);
     if (auto taps = dyn_cast<ir::TapsOp>(op))
       stage.bounds.emplace(taps);
