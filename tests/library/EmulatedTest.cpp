@@ -17,11 +17,10 @@ Machine x64(const std::string &name, const std::string &cpu) {
   return {name, cpu, "qemu-x86_64 -cpu " + name + ",check=off '" LAMELLA_BIN_DIR "/lamella-run'"};
 }
 
-// The oldest core runs them all.
-Machine aarch64(const std::string &name, const std::string &cpu) {
+Machine aarch64(const std::string &name, const std::string &cpu, const std::string &emulated) {
   return {name, cpu,
-          "qemu-aarch64 -cpu cortex-a53 -L /usr/aarch64-linux-gnu '" LAMELLA_BIN_DIR
-          "/../aarch64/bin/lamella-run'"};
+          "qemu-aarch64 -cpu " + emulated +
+              " -L /usr/aarch64-linux-gnu '" LAMELLA_BIN_DIR "/../aarch64/bin/lamella-run'"};
 }
 
 struct Emulated : InFolder, testing::WithParamInterface<Machine> {
@@ -30,10 +29,12 @@ struct Emulated : InFolder, testing::WithParamInterface<Machine> {
   Trial trial;
 };
 
+// Debian 12's qemu has no Neoverse V1. Its `max` has the same dot instructions.
 INSTANTIATE_TEST_SUITE_P(, Emulated,
                          testing::Values(x64("Nehalem", "nehalem"), x64("Haswell", "haswell"),
-                                         aarch64("A53", "cortex-a53"), aarch64("N1", "neoverse-n1"),
-                                         aarch64("V1", "neoverse-v1")));
+                                         aarch64("A53", "cortex-a53", "cortex-a53"),
+                                         aarch64("N1", "neoverse-n1", "neoverse-n1"),
+                                         aarch64("V1", "neoverse-v1", "max,sve=off")));
 
 TEST_P(Emulated, DirectConvsAreExact) {
   trial.useWholeNumbers();
