@@ -139,14 +139,28 @@ bool isFlushed(Value value, int depth = 3) {
          matchPattern(value, m_AnyZeroFloat());
 }
 
+/// Whether each lane is a bf16 that has only been moved, so that its low half is still zero.
+bool holdsBf16(Lanes x, Type dtype, int depth = 3) {
+  Operation *op = x.value().getDefiningOp();
+  auto call = dyn_cast_or_null<LLVM::CallIntrinsicOp>(op);
+  const bool moves = isa_and_nonnull<arith::SelectOp, LLVM::ShuffleVectorOp>(op) ||
+                     (call && call.getIntrin().contains(".perm"));
+  return undecoded(x, dtype) || (moves && depth > 0 && llvm::all_of(op->getOperands(), [&](Value operand) {
+                                   return operand.getType() != x.value().getType() ||
+                                          holdsBf16(x.with(operand), dtype, depth - 1);
+                                 }));
+}
+
 // The instructions flush subnormals, which a cast must not.
 Lanes encodeBf16(Lanes x, Type dtype, bool mayFlush) {
   if ((x.target().has("avx512bf16") || x.target().has("bf16")) && (mayFlush || isFlushed(x.value())))
     return as<arith::BitcastOp>(as<arith::TruncFOp>(x, dtype), storageType(dtype));
+  const Type halves = IntegerType::get(dtype.getContext(), 16, IntegerType::Unsigned);
+  if (holdsBf16(x, dtype))
+    return narrowed(apply<arith::ShRUIOp>(bitsOf(x), 16), halves);
   constexpr double kQuietNan = 0x7FC0;
   Lanes rounded = roundedShift(bitsOf(x), 16);
-  return narrowed(select(isNan(x), rounded.like(kQuietNan), rounded),
-                  IntegerType::get(dtype.getContext(), 16, IntegerType::Unsigned));
+  return narrowed(select(isNan(x), rounded.like(kQuietNan), rounded), halves);
 }
 
 } // namespace

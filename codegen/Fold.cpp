@@ -26,7 +26,8 @@ struct Fold::Pass {
 
   Vectors identity(size_t copies = 1) const {
     const double infinity = std::numeric_limits<double>::infinity();
-    const double number = combiner == Combiner::max ? -infinity : combiner == Combiner::min ? infinity : 0;
+    // Only minus zero leaves every value as it is, and so only that addition can be dropped.
+    const double number = combiner == Combiner::max ? -infinity : combiner == Combiner::min ? infinity : -0.0;
     return Vectors(copies * terms, fold.emitter.splat(number));
   }
 
