@@ -6,6 +6,7 @@ function(lamella_benchmark name)
 endfunction()
 
 lamella_benchmark(latency Latency.cpp)
+lamella_benchmark(sizes Sizes.cpp)
 lamella_benchmark(peak Peak.cpp Machine.cpp)
 
 set(LAMELLA_ONEDNN_PREFIX "" CACHE PATH "Where oneDNN is installed, for the comparisons with it")

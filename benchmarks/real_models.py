@@ -18,7 +18,7 @@ def piper_voice() -> str:
     return str(hf_hub_download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"))
 
 
-def cut_decoder(shape: tuple[int, ...] | None = None) -> onnx.ModelProto:
+def cut_decoder(shape: tuple[int | str, ...] | None = None) -> onnx.ModelProto:
     voice = onnx.load(piper_voice())
     for name, extents in ((FRAMES, shape), (SAMPLES, None)):
         voice.graph.value_info.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, extents))

@@ -16,6 +16,8 @@ struct Scratch {
 /// One function of a module, as an `abi::Entry`.
 struct Function {
   std::string symbol;
+  /// That of its `abi::Measure`. Empty if it has no open dimension.
+  std::string measureSymbol;
   /// What the table of constants must hold: results of `lamella.constant` and `lamella.prepared`.
   /// `@prepare` reads its constants where they are, so they need no slack after them.
   llvm::SmallVector<mlir::Value> constants;

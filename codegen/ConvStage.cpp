@@ -56,7 +56,8 @@ int64_t ConvStage::overhang(const View &view) const {
     const int64_t step = int64_t(axis) == sink.lanes ? registers * emitter.width : registers;
     const Index length = axis < 2 ? box[axis].size : positions[axis - 2].size;
     if (axis != kChannelAxis && !length.isMultipleOf(step) && !(stepsBack && length.lowest() >= step))
-      elements += step * view.strides[axis].highest() * (axis < 2 ? 1 : geometry.axes[axis - 2].stride);
+      elements += step * std::min<int64_t>(view.strides[axis].highest(), INT32_MAX) *
+                  (axis < 2 ? 1 : geometry.axes[axis - 2].stride);
   }
   return elements;
 }

@@ -46,7 +46,7 @@ private:
     if (product.depthwise && window.base != emitter.scratch) {
       for (auto [index, axis] : llvm::enumerate(product.axes)) {
         const auto own = int64_t(index == 0 ? 0 : index + 1);
-        axis.exists = {-origin[own], extentOf(stage.conv.getInput(), own)};
+        axis.exists = {-origin[own], emitter.extentOf(stage.conv.getInput(), own)};
       }
     }
     if (product.depthwise)

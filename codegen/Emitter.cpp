@@ -1,5 +1,7 @@
 #include "codegen/Emitter.h"
 
+#include "dialect/Limits.h"
+
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
 #include <mlir/Dialect/Vector/IR/VectorOps.h>
@@ -61,6 +63,24 @@ Lanes Emitter::mask(int64_t first, const Index &last) {
     return create<arith::CmpIOp>(arith::CmpIPredicate::slt, ramp(0).value(), ramp(last, 0).value());
   });
   return wrap(first == 0 ? below : shared<arith::AndIOp>(below, upTo));
+}
+
+Lanes Emitter::asFloats(const Index &number) {
+  return wrap(create<vector::BroadcastOp>(vectorOf(f32), create<arith::SIToFPOp>(f32, valueOf(number))));
+}
+
+Index Emitter::indexOf(const Extent &formula) {
+  return formula.evaluate<Index>(
+      [&](const Extent::Factor &dimension) { return sizes.lookup(dimension.name); });
+}
+
+Index Emitter::countOf(const Extent &formula) { return indexOf(formula).between(1, ir::kMaxElements); }
+
+Range Emitter::takeTile(Index &number, const Index &extent, int64_t tile) {
+  const Index tiles = ceilDiv(extent, tile), rest = floorDiv(number, tiles);
+  const Index start = bounded(valueOf(number - rest * tiles), 0, double(tiles.highest() - 1)) * tile;
+  number = rest;
+  return {start, min(extent - start, tile).between(1, tile)};
 }
 
 Value Emitter::valueOf(const Index &index) {
@@ -191,6 +211,10 @@ Value Emitter::holds(const Condition &condition) {
   const int64_t constant = condition.margin.constantPart();
   return create<arith::CmpIOp>(arith::CmpIPredicate::sge, valueOf(condition.margin - constant),
                                valueOf(-constant));
+}
+
+Condition Emitter::asCondition(Value test) {
+  return 1 <= bounded(create<arith::ExtUIOp>(builder().getI64Type(), test), 0, 1);
 }
 
 void Emitter::when(ArrayRef<Condition> all, function_ref<void()> body, function_ref<void()> otherwise) {

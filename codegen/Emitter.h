@@ -13,6 +13,7 @@ using Vectors = SmallVector<Lanes>;
 
 /// The f32 values in a cache line.
 constexpr int64_t kLine = 16;
+constexpr int64_t kPage = 4096;
 
 /// Emits one function's control flow, integers and tables, so that a generator reads like its loop nest.
 class Emitter {
@@ -35,6 +36,19 @@ public:
   Lanes ramp(const Index &first, int64_t step = 1);
   /// True in lanes [first, last).
   Lanes mask(int64_t first, const Index &last);
+
+  /// `number` in each lane, as f32.
+  Lanes asFloats(const Index &number);
+
+  /// The size of each open dimension.
+  llvm::StringMap<Index> sizes;
+  Index indexOf(const Extent &formula);
+  /// The same for a count of elements, which the checks of a call have found to be in range.
+  Index countOf(const Extent &formula);
+  /// The extent of one axis of a tensor. Generators learn extents only through this.
+  Index extentOf(Value tensor, int64_t axis) { return countOf(ir::extentsOf(tensor)[axis]); }
+  /// The tile that the last digit of `number` picks, of those that cut `extent`. It leaves the other digits.
+  Range takeTile(Index &number, const Index &extent, int64_t tile);
 
   /// `index` as an i64.
   Value valueOf(const Index &index);
@@ -64,6 +78,7 @@ public:
 
   /// As an i1.
   Value holds(const Condition &condition);
+  Condition asCondition(Value test);
   void when(ArrayRef<Condition> all, function_ref<void()> body, function_ref<void()> otherwise = {});
   Vectors choose(const Condition &condition, function_ref<Vectors()> body, function_ref<Vectors()> otherwise);
 

@@ -1,7 +1,9 @@
 // A function's entry point, which hands each step in turn to `parallelFor`.
 #include "codegen/Codegen.h"
 #include "codegen/Emitter.h"
+#include "codegen/Sizes.h"
 #include "codegen/Task.h"
+#include "dialect/Requirements.h"
 #include "runtime/Abi.h"
 
 #include <llvm/Support/Threading.h>
@@ -13,12 +15,12 @@ using namespace mlir;
 
 namespace {
 
-constexpr int64_t kPage = 4096;
-
 class EntryEmitter {
 public:
   EntryEmitter(func::FuncOp source, StringRef prefix) : source(source), builder(source.getContext()) {
     loops.function.symbol = (prefix + "_" + source.getName()).str();
+    if (!ir::dimensionsOf(source).isFixed())
+      edges.emplace(source);
     for (BlockArgument argument : source.getArguments())
       places[argument] = {Home::Caller, argument.getArgNumber()};
     for (auto [index, result] : llvm::enumerate(source.front().getTerminator()->getOperands()))
@@ -29,8 +31,12 @@ public:
   Loops emit(int64_t workers) {
     for (ir::KernelOp kernel : source.getOps<ir::KernelOp>())
       addKernel(kernel);
-    placeScratch(workers);
+    edges ? placeScratchOnTop() : placeScratch(workers);
     emitEntry();
+    if (edges) {
+      loops.function.measureSymbol = loops.function.symbol + "_measure";
+      emitMeasure(*loops.parts.back(), loops.function.measureSymbol, source);
+    }
     return std::move(loops);
   }
 
@@ -41,7 +47,8 @@ private:
   };
   struct Step {
     std::string symbol;
-    int64_t tasks, table;
+    Extent tasks;
+    int64_t table;
   };
 
   struct Code {
@@ -61,13 +68,15 @@ private:
       const int64_t offset = (*kernel.getOffsets())[cast<OpResult>(tensor).getResultNumber()];
       size_t &since = occupiedUntil.try_emplace(tensor, turns.size() - 1).first->second;
       occupy(offset, ir::storedBytes(tensor.getType()), std::exchange(since, turns.size()));
-      return {Home::Workspace, offset};
+      return {Home::Workspace, inTable(offset)};
     }
     loops.function.constants.push_back(tensor);
     loops.function.lastReads.emplace_back();
     return places[tensor] = {source.getName() == ir::kPrepareName ? Home::Blob : Home::Constant,
                              std::ssize(loops.function.constants) - 1};
   }
+
+  int64_t inTable(int64_t offset) const { return edges ? edges->numberAt(offset) : offset; }
 
   /// From kernel number `first` to the latest.
   void occupy(int64_t offset, int64_t bytes, size_t first) {
@@ -94,6 +103,18 @@ private:
     }
   }
 
+  // What is free during a kernel depends on the sizes.
+  void placeScratchOnTop() {
+    Function &function = loops.function;
+    for (const Scratch &scratch : function.scratch)
+      function.scratchBytes = std::max(function.scratchBytes, scratch.bytes);
+    for (auto [turn, scratch] : llvm::zip_equal(turns, function.scratch)) {
+      scratch.offset = function.sharedBytes;
+      table[turn.table + kScratchOffset] = edges->top();
+      table[turn.table + kScratchStride] = scratch.stride = function.scratchBytes;
+    }
+  }
+
   ModuleOp newPart() {
     ModuleOp part = *loops.parts.emplace_back(ModuleOp::create(builder.getUnknownLoc()));
     part->setAttr(ir::kTargetAttr, ir::TargetAttr::of(source));
@@ -108,7 +129,7 @@ private:
 
   void addKernel(ir::KernelOp kernel) {
     const int64_t start = std::ssize(table);
-    const SmallVector<int64_t, 2> taskCounts = stepsOf(kernel);
+    const Extents taskCounts = stepsOf(kernel);
     turns.push_back({start});
     table.resize(start + kFirstBuffer);
     SmallVector<Home> homes;
@@ -121,8 +142,8 @@ private:
       if (place.home == Home::Blob || place.home == Home::Constant)
         loops.function.lastReads[place.which] = std::ssize(steps) + std::ssize(taskCounts) - 1;
     }
-    table.push_back(kernel.getOffsets()->back());
-    occupy(table.back(), ir::partialSumBytes(kernel), turns.size() - 1);
+    table.push_back(inTable(kernel.getOffsets()->back()));
+    occupy(kernel.getOffsets()->back(), ir::partialSumBytes(kernel).typical(), turns.size() - 1);
 
     Scratch &scratch = loops.function.scratch.emplace_back();
     for (auto [step, tasks] : llvm::enumerate(taskCounts)) {
@@ -133,7 +154,7 @@ private:
         code.scratchBytes = emitStep(nextPart(), code.symbol, kernel, step, homes);
       scratch.bytes = std::max(scratch.bytes, code.scratchBytes);
       steps.push_back({code.symbol, tasks, start});
-      loops.function.widestStep = std::max(loops.function.widestStep, tasks);
+      loops.function.widestStep = std::max(loops.function.widestStep, tasks.highest());
     }
   }
 
@@ -147,9 +168,10 @@ private:
     for (const auto &[key, code] : symbols)
       LLVM::LLVMFuncOp::create(builder, module.getLoc(), code.symbol, taking({pointer, i64, i64, i64}));
     Block *body = LLVM::LLVMFuncOp::create(builder, module.getLoc(), loops.function.symbol,
-                                           taking(SmallVector<Type>(5, pointer)))
+                                           taking(SmallVector<Type>(6, pointer)))
                       .addEntryBlock(builder);
-    const Value parallelFor = body->getArgument(3), context = body->getArgument(4);
+    const Value parallelFor = body->getArgument(3), context = body->getArgument(4),
+                sizes = body->getArgument(5);
 
     Emitter emitter(module, body, ir::TargetAttr::of(source));
     const Value closure =
@@ -157,20 +179,36 @@ private:
     for (int64_t field : {kBuffers, kConstants, kWorkspace})
       emitter.create<LLVM::StoreOp>(body->getArgument(field), emitter.address(closure, i64, field));
     const Value tables = steps.empty() ? Value() : emitter.table(builder.getI64TensorAttr(table));
-    for (const Step &step : steps) {
-      emitter.create<LLVM::StoreOp>(emitter.address(tables, i64, step.table),
-                                    emitter.address(closure, i64, int64_t(kStepTable)));
-      const Value task = emitter.create<LLVM::AddressOfOp>(pointer, step.symbol);
-      emitter.create<LLVM::CallOp>(
-          taking({pointer, i64, pointer, pointer}),
-          ValueRange{parallelFor, context, emitter.valueOf(step.tasks), task, closure});
-    }
+    auto set = [&](ClosureField field, Value value) {
+      emitter.create<LLVM::StoreOp>(value, emitter.address(closure, i64, int64_t(field)));
+    };
+    const Value offsets =
+        edges ? emitter.create<LLVM::AllocaOp>(pointer, i64, emitter.valueOf(edges->top() + 1), 8) : Value();
+    emitter.when(isNotEmpty(emitter, source, sizes), [&] {
+      if (edges) {
+        bindSizes(emitter, source, sizes);
+        for (auto [number, offset] : llvm::enumerate(edges->emit(emitter)))
+          emitter.create<LLVM::StoreOp>(emitter.valueOf(offset),
+                                        emitter.address(offsets, i64, int64_t(number)));
+        set(kSizes, sizes);
+        set(kEdges, offsets);
+      }
+      for (const Step &step : steps) {
+        set(kStepTable, emitter.address(tables, i64, step.table));
+        const Value task = emitter.create<LLVM::AddressOfOp>(pointer, step.symbol);
+        emitter.create<LLVM::CallOp>(
+            taking({pointer, i64, pointer, pointer}),
+            ValueRange{parallelFor, context, emitter.valueOf(emitter.indexOf(step.tasks)), task, closure});
+      }
+    });
     emitter.create<LLVM::ReturnOp>(ValueRange());
   }
 
   func::FuncOp source;
   OpBuilder builder;
   Loops loops;
+  /// Where the function has open dimensions.
+  std::optional<WorkspaceEdges> edges;
   DenseMap<Value, Place> places;
   DenseMap<Value, size_t> occupiedUntil;
   std::map<std::string, Code> symbols; // by what the step does

@@ -2,8 +2,6 @@
 
 #include "codegen/Shuffle.h"
 
-#include <mlir/Dialect/Vector/IR/VectorOps.h>
-
 namespace lamella::codegen {
 
 using namespace mlir;
@@ -115,8 +113,7 @@ Lanes Fold::count() {
   Index total = 1;
   for (int64_t axis : axes)
     total = total * box[axis].size;
-  Value scalar = emitter.create<arith::SIToFPOp>(emitter.f32, emitter.valueOf(total));
-  return emitter.wrap(emitter.create<vector::BroadcastOp>(emitter.vectorOf(emitter.f32), scalar));
+  return emitter.asFloats(total);
 }
 
 // Two passes, so that nothing cancels far from zero. The second also measures the error of the first's mean.

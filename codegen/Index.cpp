@@ -45,6 +45,16 @@ Index Index::dividedExactly(int64_t divisor) const {
   return quotient;
 }
 
+Index Index::between(int64_t low, int64_t high) const {
+  if (isConstant() || (lowest() >= low && highest() <= high))
+    return *this;
+  const int64_t factor = commonFactor();
+  return emitter->bounded(emitter->valueOf(dividedExactly(factor)),
+                          double(llvm::divideCeilSigned(std::max(low, lowest()), factor)),
+                          double(llvm::divideFloorSigned(std::min(high, highest()), factor))) *
+         factor;
+}
+
 Index operator+(const Index &a, const Index &b) {
   Index sum = a;
   sum.emitter = a.emitter ? a.emitter : b.emitter;
@@ -99,6 +109,16 @@ Index floorDiv(const Index &a, int64_t divisor) {
   return whole + shift +
          a.emitter->compute<arith::DivUIOp>(dividend, divisor / common, double(lowest - shift),
                                             double(highest - shift));
+}
+
+// The instruction rounds towards zero, so a negative dividend first steps down by the divisor less one.
+Index floorDiv(const Index &a, const Index &given) {
+  const Index divisor = max(given, 1);
+  if (divisor.isConstant())
+    return floorDiv(a, divisor.constant);
+  return divisor.emitter->compute<arith::DivSIOp>(a + max(min(a, 0), -1) * (divisor - 1), divisor,
+                                                  double(std::min<int64_t>(a.lowest(), 0)),
+                                                  double(std::max<int64_t>(a.highest(), 0)));
 }
 
 Index min(const Index &a, const Index &b) {

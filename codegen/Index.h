@@ -39,9 +39,13 @@ public:
   /// The value modulo `divisor`, where that is the same at every run.
   std::optional<int64_t> remainder(int64_t divisor) const;
 
+  /// The same value, within bounds that the caller vouches for.
+  Index between(int64_t low, int64_t high) const;
+
   friend Index operator+(const Index &a, const Index &b);
   friend Index operator*(const Index &a, const Index &b);
   friend Index floorDiv(const Index &a, int64_t divisor);
+  friend Index floorDiv(const Index &a, const Index &divisor);
   friend Index min(const Index &a, const Index &b);
 
 private:
@@ -56,6 +60,8 @@ private:
 Index operator+(const Index &a, const Index &b);
 Index operator*(const Index &a, const Index &b);
 Index floorDiv(const Index &a, int64_t divisor);
+/// The divisor counts as 1 where it is below that.
+Index floorDiv(const Index &a, const Index &divisor);
 Index min(const Index &a, const Index &b);
 
 inline Index operator-(const Index &a) { return a * -1; }

@@ -10,19 +10,19 @@ namespace {
 
 enum Part : int64_t { kCount, kMean, kSquares, kParts };
 
-int64_t cellCount(ir::KernelOp kernel) { return ir::product(ir::cellGrid(kernel)); }
+Extent cellCount(ir::KernelOp kernel) { return ir::cellGrid(kernel).product(); }
 
 /// The partial sums are `[part][sample][channel][cell]`, so that a group's are one run.
-View partialsView(Emitter &emitter, Value partials, ArrayRef<int64_t> shape) {
-  View view = View::of(partials, RankedTensorType::get(shape, emitter.f32));
+View partialsView(Emitter &emitter, Value partials, const Extents &shape) {
+  View view = View::of(emitter, partials, ir::tensorType(shape, emitter.f32));
   view.hasSlack = true;
   return view;
 }
 
 void measureCell(Emitter &emitter, ir::KernelOp kernel, const Reader &read, const Box &box, const Index &cell,
                  Value partials) {
-  const ArrayRef<int64_t> shape = ir::shapeOf(kernel.root());
-  const View view = partialsView(emitter, partials, {kParts, shape[0], shape[1], cellCount(kernel)});
+  const Extents shape = ir::extentsOf(kernel.root());
+  const View view = partialsView(emitter, partials, {int64_t(kParts), shape[0], shape[1], cellCount(kernel)});
   const SmallVector<int64_t> spatial = llvm::to_vector(llvm::seq<int64_t>(2, std::ssize(shape)));
   forEachFold(emitter, box, spatial, *kernel.getLanes(), [&](const Point &point, Fold &fold) {
     const Fold::Moments moments = fold.moments(read);
@@ -48,7 +48,7 @@ void emitTileMoments(Emitter &emitter, ir::KernelOp kernel, const Reader &read, 
          llvm::zip_equal(ArrayRef(box).drop_front(2), cell, position, ir::cellGrid(kernel))) {
       part.push_back(
           {range.start + i * size, range.size.isMultipleOf(size) ? size : min(range.size - i * size, size)});
-      number = number * cells + floorDiv(range.start, size) + i;
+      number = number * emitter.countOf(cells) + floorDiv(range.start, size) + i;
     }
     measureCell(emitter, kernel, read, part, number, partials);
   });
@@ -58,13 +58,14 @@ void emitTileMoments(Emitter &emitter, ir::KernelOp kernel, const Reader &read, 
 // The means are summed as distances from the first, which are small even where the data is far from zero.
 void emitMergedMoments(Emitter &emitter, ir::KernelOp kernel, const Index &group, Value partials,
                        const View &mean, const View &variance) {
-  const ArrayRef<int64_t> shape = ir::shapeOf(kernel.root());
-  const int64_t groups = kernel.moments().getGroups(), length = shape[1] / groups * cellCount(kernel);
-  const View view = partialsView(emitter, partials, {kParts, shape[0] * groups, length});
+  const Extents shape = ir::extentsOf(kernel.root());
+  const int64_t groups = kernel.moments().getGroups();
+  const Extent length = shape[1].fixed() / groups * cellCount(kernel);
+  const View view = partialsView(emitter, partials, {int64_t(kParts), shape[0] * groups, length});
   auto read = [&](Part part, const Point &point) { return load(emitter, view, point.movedTo(0, part)); };
 
   const Point first{{0, group, 0}};
-  Fold fold(emitter, {{0, 1}, {group, 1}, {0, length}}, {2}, 2, first);
+  Fold fold(emitter, {{0, 1}, {group, 1}, {0, emitter.countOf(length)}}, {2}, 2, first);
   const Lanes pivot = read(kMean, first);
   const Vectors sums = fold.over(ir::Combiner::sum, 2, [&](const Point &point) {
     return Vectors{read(kCount, point), read(kCount, point) * (read(kMean, point) - pivot)};

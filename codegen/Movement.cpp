@@ -22,7 +22,7 @@ void emitConcat(Stages &stages, ir::ConcatOp concat, const Box &box, const Sink 
   const int64_t axis = concat.getAxis();
   SmallVector<Index> origin(box.size());
   for (Value input : concat.getInputs()) {
-    const Index extent = extentOf(input, axis);
+    const Index extent = stages.emitter.extentOf(input, axis);
     Box part = box;
     part[axis] = Range{box[axis].start - origin[axis], box[axis].size}.within(0, extent);
     stages.emitter.when(1 <= part[axis].size, [&] { stages.produce(input, part, placedAt(sink, origin)); });
@@ -32,14 +32,15 @@ void emitConcat(Stages &stages, ir::ConcatOp concat, const Box &box, const Sink 
 
 void emitPad(Stages &stages, ir::PadOp pad, const Box &box, const Sink &sink) {
   Box shifted = box;
+  SmallVector<Index> origin;
   SmallVector<int64_t> axes;
   for (auto [axis, before, after] : llvm::enumerate(pad.getBefore(), pad.getAfter())) {
-    shifted[axis].start = box[axis].start - before;
+    origin.push_back(stages.emitter.indexOf(before));
+    shifted[axis].start = box[axis].start - origin.back();
     if (before != 0 || after != 0)
       axes.push_back(int64_t(axis));
   }
-  stages.produce(pad.getInput(), shifted, placedAt(sink, llvm::to_vector_of<Index>(pad.getBefore())), axes,
-                 pad.getValue());
+  stages.produce(pad.getInput(), shifted, placedAt(sink, origin), axes, pad.getValue());
 }
 
 // A square of vectors along one axis becomes a square of vectors along the other.

@@ -24,7 +24,7 @@ void emitPackFilter(Stages &stages, ir::PackFilterOp pack, const Box &box, const
   emitter.inSteps(box[0], block, [&](const Range &outputs) {
     emitter.inSteps(box[1], kInputsAtOnce, [&](const Range &inputs) {
       const View taps =
-          stages.stage(pack.getInput(), {outputs, inputs, {0, extentOf(pack.getInput(), 2)}}, 0);
+          stages.stage(pack.getInput(), {outputs, inputs, {0, emitter.extentOf(pack.getInput(), 2)}}, 0);
       Box filters{outputs, inputs};
       for (const Index &count : slots)
         filters.push_back({0, count});

@@ -1,5 +1,6 @@
 // The reduction generator's stages.
 #include "codegen/Fold.h"
+#include "dialect/Window.h"
 
 namespace lamella::codegen {
 
@@ -8,9 +9,9 @@ using ir::Combiner;
 
 namespace {
 
-Box wholeAlong(Box box, Value input, ArrayRef<int64_t> axes) {
+Box wholeAlong(Emitter &emitter, Box box, Value input, ArrayRef<int64_t> axes) {
   for (int64_t axis : axes)
-    box[axis] = {0, extentOf(input, axis)};
+    box[axis] = {0, emitter.extentOf(input, axis)};
   return box;
 }
 
@@ -25,12 +26,19 @@ Lanes argmax(Emitter &emitter, Fold &fold, const Reader &read, int64_t axis) {
   });
 }
 
-/// Stages the rows that a box crosses, and lets `prepare` turn each into a function of its staged values.
-void emitRowwise(Stages &stages, Value input, ArrayRef<int64_t> axes, const Box &window, const Box &box,
-                 const Sink &sink, function_ref<Reader(Fold &, const View &)> prepare) {
-  const View rows = stages.stage(input, window, sink.lanes);
+/// Stages the rows that a box crosses, and lets `prepare` turn each into a function of its values. It gets
+/// the staged rows too, unless they are open.
+void emitRowwise(Stages &stages, Operation *op, const Box &window, const Box &box, const Sink &sink,
+                 function_ref<Reader(Fold &, const Reader &, const std::optional<View> &)> prepare) {
+  const Value input = op->getOperand(0);
+  const ArrayRef<int64_t> axes = ir::reducedAxes(op);
+  const std::optional<View> rows =
+      ir::readsOpenRows(op) ? std::nullopt : std::optional(stages.stage(input, window, sink.lanes));
+  const Reader read = [&](const Point &point) {
+    return rows ? load(stages.emitter, *rows, point) : stages.evaluate(input, point);
+  };
   forEachFold(stages.emitter, window, axes, sink.lanes, [&](const Point &at, Fold &fold) {
-    const Reader result = prepare(fold, rows);
+    const Reader result = prepare(fold, read, rows);
     Fold(stages.emitter, box, axes, sink.lanes, at).forEach([&](const Point &point) {
       sink.put(point, result(point));
     });
@@ -41,7 +49,7 @@ void emitRowwise(Stages &stages, Value input, ArrayRef<int64_t> axes, const Box 
 
 void emitReduce(Stages &stages, ir::ReduceOp reduce, const Box &box, const Sink &sink) {
   const Value input = reduce.getInput();
-  const Box window = wholeAlong(box, input, reduce.getAxes());
+  const Box window = wholeAlong(stages.emitter, box, input, reduce.getAxes());
   // Each value is read once, so staging would only add a copy, of any size.
   const Reader read = ir::stagesUnder(input).empty()
                           ? [&](const Point &point) { return stages.evaluate(input, point); }
@@ -56,34 +64,33 @@ void emitReduce(Stages &stages, ir::ReduceOp reduce, const Box &box, const Sink 
 
 void emitSoftmax(Stages &stages, ir::SoftmaxOp softmax, const Box &box, const Sink &sink) {
   Emitter &emitter = stages.emitter;
-  auto prepare = [&](Fold &fold, const View &rows) {
-    const Reader read = [&](const Point &point) { return load(emitter, rows, point); };
+  auto prepare = [&](Fold &fold, const Reader &read, const std::optional<View> &rows) {
     const Lanes largest = fold.over(Combiner::max, read);
     const Lanes scale = 1.0 / fold.over(Combiner::sum, [&](const Point &point) {
       const Lanes power = exp(read(point) - largest);
-      store(emitter, rows, point, power);
+      if (rows)
+        store(emitter, *rows, point, power);
       return power;
     });
-    return Reader([=](const Point &point) { return read(point) * scale; });
+    return Reader(
+        [=](const Point &point) { return (rows ? read(point) : exp(read(point) - largest)) * scale; });
   };
   const Value input = softmax.getInput();
-  Box window = wholeAlong(box, input, softmax.getAxes());
+  Box window = wholeAlong(stages.emitter, box, input, softmax.getAxes());
   if (softmax.getGroups() == 1)
-    return emitRowwise(stages, input, softmax.getAxes(), window, box, sink, prepare);
+    return emitRowwise(stages, softmax, window, box, sink, prepare);
   const int64_t size = ir::shapeOf(input)[kChannelAxis] / softmax.getGroups();
   emitter.inRuns(box[kChannelAxis], size, [&](const Index &group, const Range &channels) {
     Box part = box;
     part[kChannelAxis] = channels;
     window[kChannelAxis] = {group * size, size};
-    emitRowwise(stages, input, softmax.getAxes(), window, part, sink, prepare);
+    emitRowwise(stages, softmax, window, part, sink, prepare);
   });
 }
 
 void emitLayerNorm(Stages &stages, ir::LayerNormOp norm, const Box &box, const Sink &sink) {
-  Emitter &emitter = stages.emitter;
-  emitRowwise(stages, norm.getInput(), norm.getAxes(), wholeAlong(box, norm.getInput(), norm.getAxes()), box,
-              sink, [&](Fold &fold, const View &rows) {
-                const Reader read = [&](const Point &point) { return load(emitter, rows, point); };
+  emitRowwise(stages, norm, wholeAlong(stages.emitter, box, norm.getInput(), norm.getAxes()), box, sink,
+              [&](Fold &fold, const Reader &read, const std::optional<View> &) {
                 const Fold::Moments moments = fold.moments(read);
                 const Lanes scale = 1.0 / sqrt(moments.squares / fold.count() + norm.getEps());
                 return Reader([=](const Point &point) { return (read(point) - moments.mean) * scale; });

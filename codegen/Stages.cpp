@@ -76,7 +76,7 @@ void Stages::produce(Value tensor, const Box &box, const Sink &sink, ArrayRef<in
     return produce(tensor, box, sink);
   const int64_t axis = axes.front();
   const Range &range = box[axis];
-  const Index extent = extentOf(tensor, axis);
+  const Index extent = emitter.extentOf(tensor, axis);
   if (range.start.lowest() >= 0 && (range.end() - extent).highest() <= 0)
     return produce(tensor, box, sink, axes.drop_front(), value);
 
@@ -109,7 +109,7 @@ View Stages::stage(Value tensor, const Box &box, int64_t lanes, ArrayRef<int64_t
 void Stages::lookAhead(Value tensor, const Box &box) {
   auto inInput = [&](Value input, Box window) {
     for (auto [axis, range] : llvm::enumerate(window))
-      range = range.within(0, extentOf(input, int64_t(axis)));
+      range = range.within(0, emitter.extentOf(input, int64_t(axis)));
     if (llvm::all_of(window, [](const Range &range) { return range.capacity() > 0; }))
       lookAhead(input, window);
   };
@@ -125,11 +125,12 @@ void Stages::lookAhead(Value tensor, const Box &box) {
       Box part = box;
       for (Value input : concat.getInputs()) {
         inInput(input, part);
-        part[concat.getAxis()].start = part[concat.getAxis()].start - extentOf(input, concat.getAxis());
+        part[concat.getAxis()].start =
+            part[concat.getAxis()].start - emitter.extentOf(input, concat.getAxis());
       }
     } else if (ir::isElementwise(op) || isa<ir::ReorderOp, ir::LayerNormOp>(op)) {
       for (Value input : op->getOperands())
-        if (ir::shapeOf(input) == ir::shapeOf(tensor))
+        if (!ir::isBroadcast(input, tensor))
           reached.insert(input);
     }
   }
@@ -154,7 +155,7 @@ Lanes Stages::evaluateBroadcast(Value tensor, const Point &point) {
   Point narrowed = point;
   narrowed.at.erase(narrowed.at.begin(), narrowed.at.begin() + missing);
   narrowed.lanes = std::max(point.lanes - missing, kNoAxis);
-  for (auto [axis, extent] : llvm::enumerate(ir::shapeOf(tensor))) {
+  for (auto [axis, extent] : llvm::enumerate(ir::extentsOf(tensor))) {
     if (extent != 1)
       continue;
     narrowed.at[axis] = 0;
@@ -170,12 +171,12 @@ Lanes Stages::evaluate(Value tensor, const Point &point, Known &known) {
     return known[tensor] = load(emitter, views.at(tensor), point);
 
   auto operand = [&](Value input) {
-    return ir::shapeOf(input) == ir::shapeOf(tensor) ? evaluate(input, point, known)
-                                                     : evaluateBroadcast(input, point);
+    return !ir::isBroadcast(input, tensor) ? evaluate(input, point, known) : evaluateBroadcast(input, point);
   };
   Lanes result =
       llvm::TypeSwitch<Operation *, Lanes>(tensor.getDefiningOp())
           .Case([&](ir::ConstantOp) { return emitter.splat(*ir::splatValue(tensor)); })
+          .Case([&](ir::SizeOp size) { return emitter.asFloats(emitter.indexOf(size.getValue())); })
           .Case<ir::ReorderOp, ir::BroadcastOp>([&](auto op) { return operand(op.getInput()); })
           .Case([&](ir::CastOp cast) {
             return decode(encode(operand(cast.getInput()), ir::dtypeOf(tensor)), ir::dtypeOf(tensor));
@@ -186,7 +187,8 @@ Lanes Stages::evaluate(Value tensor, const Point &point, Known &known) {
           })
           .Case([&](ir::SliceOp slice) {
             const int64_t axis = slice.getAxis();
-            Point source = point.movedTo(axis, point.at[axis] * slice.getStep() + slice.getStart());
+            Point source =
+                point.movedTo(axis, point.at[axis] * slice.getStep() + emitter.indexOf(slice.getStart()));
             source.step *= point.lanes == axis ? slice.getStep() : 1;
             return evaluate(slice.getInput(), source);
           })

@@ -60,9 +60,6 @@ private:
   llvm::DenseMap<Value, View> views;
 };
 
-/// The extent of one axis of a tensor. Generators learn extents only through this.
-inline Index extentOf(Value tensor, int64_t axis) { return ir::shapeOf(tensor)[axis]; }
-
 /// The window of its input that a conv reads for `box`, padding included.
 Box windowOf(ir::ConvOp conv, const Box &box);
 

@@ -1,9 +1,8 @@
 // The stencil generator: one axis filtered through a table.
 #include "codegen/Shuffle.h"
 #include "codegen/Stages.h"
+#include "codegen/TapRows.h"
 #include "dialect/Window.h"
-
-#include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 
 namespace lamella::codegen {
 
@@ -15,13 +14,14 @@ namespace {
 class Filter {
 public:
   Filter(Stages &stages, ir::TapsOp op, Box window, int64_t lanes)
-      : emitter(stages.emitter), op(op), axis(op.getAxis()), count(op.tapCount()), bounds(op),
-        spanned(ir::ceilDiv(bounds.window(emitter.width), emitter.width)) {
+      : emitter(stages.emitter), op(op), axis(op.getAxis()),
+        rows(TapRows::of(emitter, op, window[axis], axis == lanes)),
+        spanned(ir::ceilDiv(rows->window(emitter.width), emitter.width)) {
     // A window of channels starts on a whole vector, as every stage before it expects.
     const int64_t granule = axis == lanes && axis == kChannelAxis ? emitter.width : 1;
-    const Index first = floorDiv(emitter.lookUp(bounds.lowest, window[axis].start), granule) * granule;
-    const Index last = emitter.lookUp(bounds.highest, window[axis].end() - 1);
-    window[axis] = {first, min(last + 1 - first, bounds.window(window[axis].capacity()) + granule - 1)};
+    const Index first = floorDiv(rows->lowest(window[axis].start), granule) * granule;
+    const Index last = rows->highest(window[axis].end() - 1);
+    window[axis] = {first, min(last + 1 - first, rows->window(window[axis].capacity()) + granule - 1)};
 
     const Value input = op.getInput();
     const bool gathers = axis == lanes && (spanned > kMostPermuted || axis == kChannelAxis);
@@ -95,8 +95,8 @@ private:
     return found.size() == 1 ? found.front() : nullptr;
   }
 
-  std::optional<ir::TapPeriod> periodFor(int64_t step) const {
-    const bool fits = count <= kMostUnrolled && (step == 1 || spanned <= kMostPermuted);
+  std::optional<ir::TapPeriod> periodFor(int64_t step) {
+    const bool fits = op.tapCount() <= kMostUnrolled && (step == 1 || spanned <= kMostPermuted);
     return fits ? ir::TapPeriod::of(op, std::max<int64_t>(step, 2)) : std::nullopt;
   }
 
@@ -105,12 +105,18 @@ private:
     const Lanes first = tap(0);
     if (op.getCombiner() == ir::Combiner::argmax)
       return argmax(first, tap);
-    return overLaterTaps(
-        {op.getWeights() ? first * weight(0) : first}, [&](const Index &t, const Vectors &sum) -> Vectors {
-          if (op.getWeights())
-            return {fma(tap(t), weight(t), sum[0])};
-          return {op.getCombiner() == ir::Combiner::max ? maximum(sum[0], tap(t)) : sum[0] + tap(t)};
-        })[0];
+    // A formula's spare taps have no weight, and must not turn an infinity into a NaN.
+    auto weighed = [&](Lanes value, const Index &t, Lanes sum) {
+      const Lanes factor = weight(t), total = sum ? fma(value, factor, sum) : value * factor;
+      return op.getFormula() ? select(equal(factor, factor.like(0)), sum ? sum : factor, total) : total;
+    };
+    return overLaterTaps({op.isWeighted() ? weighed(first, 0, {}) : first},
+                         [&](const Index &t, const Vectors &sum) -> Vectors {
+                           if (op.isWeighted())
+                             return {weighed(tap(t), t, sum[0])};
+                           return {op.getCombiner() == ir::Combiner::max ? maximum(sum[0], tap(t))
+                                                                         : sum[0] + tap(t)};
+                         })[0];
   }
 
   // Carries the leading tap's number, its value, and the last tap's number.
@@ -123,52 +129,30 @@ private:
   }
 
   Vectors overLaterTaps(Vectors carried, function_ref<Vectors(const Index &, const Vectors &)> next) {
-    if (count > kMostUnrolled)
+    const Index count = rows->count();
+    if (!count.isConstant() || count.constantPart() > kMostUnrolled)
       return emitter.loop(count - 1, carried,
                           [&](const Index &t, const Vectors &before) { return next(t + 1, before); });
-    for (int64_t t = 1; t < count; ++t)
+    for (int64_t t = 1; t < count.constantPart(); ++t)
       carried = next(t, carried);
     return carried;
   }
 
-  template <typename T> View tableView(ArrayRef<T> values, Type element) {
-    auto type = RankedTensorType::get({std::ssize(values)}, element);
-    View view = View::of(emitter.table(DenseElementsAttr::get(type, values)), type);
-    view.isInvariant = true;
-    return view;
-  }
-
   // Every lane has the same taps, so a tap is one load and its weight one broadcast.
   Lanes acrossLanes(const Point &point) {
-    const View weights = op.getWeights() ? tableView(*op.getWeights(), emitter.f32) : View();
-    const Index first = (point.at[axis] - skipped.outputs) * count;
+    const Index row = point.at[axis] - skipped.outputs;
     return combine(
-        [&](const Index &t) {
-          return read(point.movedTo(axis, emitter.lookUp(op.getIndices(), first + t) + skipped.inputs));
-        },
-        [&](const Index &t) { return load(emitter, weights, {{first + t}}); });
+        [&](const Index &t) { return read(point.movedTo(axis, rows->index(row, t) + skipped.inputs)); },
+        [&](const Index &t) { return rows->weight(row, t); });
   }
-
-  /// The table as `[tap][output]`, with room for a vector that starts at the last output.
-  template <typename T> SmallVector<T> byTap(ArrayRef<T> rows) {
-    SmallVector<T> columns;
-    for (int64_t t = 0; t < count; ++t)
-      for (int64_t o = 0; o < pitch(); ++o)
-        columns.push_back(rows[std::min(o, op.getSize() - 1) * count + t]);
-    return columns;
-  }
-  int64_t pitch() { return ir::roundUp(op.getSize(), emitter.width) + emitter.width; }
 
   // Each lane has its own taps.
   Lanes alongLanes(const Point &point) {
     const int64_t width = emitter.width;
-    const Type i32 = emitter.builder().getI32Type();
-    const View indices = tableView<int32_t>(byTap(op.getIndices()), i32);
-    const View weights = op.getWeights() ? tableView<float>(byTap(*op.getWeights()), emitter.f32) : View();
-    const Index row = point.at[axis] - skipped.outputs, first = emitter.lookUp(bounds.lowest, row);
-    const Index end = row.isConstant()
-                          ? bounds.highest[std::min(row.constantPart() + width, op.getSize()) - 1] + 1
-                          : extentOf(op.getInput(), axis);
+    const Index row = point.at[axis] - skipped.outputs, first = rows->lowest(row);
+    const Index end = row.isConstant() && !op.getFormula()
+                          ? rows->highest(std::min(row.constantPart() + width, op.getSize()) - 1) + 1
+                          : emitter.extentOf(op.getInput(), axis);
     Vectors span;
     for (int64_t part = 0; part < spanned && spanned <= kMostPermuted; ++part) {
       // In memory, lanes past the row's end are masked. In scratch they hold rubbish that no tap reads.
@@ -178,21 +162,19 @@ private:
         source.count = max(min(end - start, width), 0);
       span.push_back(read ? read(source) : load(emitter, staged, source));
     }
-    auto entry = [&](const Index &t) { return t * pitch() + row; };
     auto tap = [&](const Index &t) {
-      Value absolute = emitter.create<LLVM::LoadOp>(
-          emitter.vectorOf(i32), emitter.address(indices.base, i32, entry(t)), sizeof(int32_t));
+      const Value absolute = rows->indices(row, t);
       Lanes positions = emitter.wrap(emitter.create<arith::SubIOp>(absolute, emitter.ramp(first, 0).value()));
       return span.empty() ? gather(emitter, staged, point.movedTo(axis, first), positions)
                           : permute(emitter, span, positions);
     };
-    return combine(tap, [&](const Index &t) { return load(emitter, weights, {{entry(t)}, 0, width}); });
+    return combine(tap, [&](const Index &t) { return rows->weights(row, t); });
   }
 
   Emitter &emitter;
   ir::TapsOp op;
-  const int64_t axis, count;
-  const ir::TapBounds bounds;
+  const int64_t axis;
+  const std::unique_ptr<TapRows> rows;
   /// The vectors of input that the lanes of one vector of output may reach into.
   const int64_t spanned;
   // The input is one or the other.
@@ -208,7 +190,12 @@ private:
 } // namespace
 
 void emitTaps(Stages &stages, ir::TapsOp taps, const Box &box, const Sink &sink) {
-  Filter(stages, taps, box, sink.lanes).emit(box, sink);
+  const int64_t axis = taps.getAxis();
+  inRunsThatFit(stages.emitter, taps, box[axis], axis == sink.lanes, [&](const Range &run) {
+    Box part = box;
+    part[axis] = run;
+    Filter(stages, taps, part, sink.lanes).emit(part, sink);
+  });
 }
 
 } // namespace lamella::codegen

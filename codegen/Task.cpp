@@ -1,6 +1,9 @@
 #include "codegen/Task.h"
 
 #include "codegen/Moments.h"
+#include "codegen/Sizes.h"
+#include "dialect/Limits.h"
+#include "dialect/Requirements.h"
 #include "dialect/Window.h"
 
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
@@ -50,16 +53,19 @@ void withoutSubnormals(Emitter &emitter, function_ref<void()> body) {
 class StepEmitter {
 public:
   StepEmitter(Emitter &emitter, ir::KernelOp kernel, ArrayRef<Home> homes, Value closure, Value worker)
-      : emitter(emitter), kernel(kernel), homes(homes), carriesBits(ir::carriesIntegersAsBits(kernel)) {
-    for (int64_t field = 0; field < kClosureFields; ++field)
+      : emitter(emitter), kernel(kernel), homes(homes), carriesBits(ir::carriesIntegersAsBits(kernel)),
+        isOpen(!ir::dimensionsOf(kernel->getParentOfType<func::FuncOp>()).isFixed()) {
+    for (int64_t field = 0; field < (isOpen ? kClosureFields : kSizes); ++field)
       fields.push_back(pointerAt(closure, field));
+    if (isOpen)
+      computeExtents();
     emitter.scratch =
-        inWorkspace(entry(kScratchOffset) + entry(kScratchStride) * emitter.bounded(worker, 0, kAny));
+        inWorkspace(offset(kScratchOffset) + entry(kScratchStride) * emitter.bounded(worker, 0, kAny));
     for (auto [index, type] : llvm::enumerate(kernel.getOperandTypes()))
       buffers.push_back(viewOf(index, type));
     for (Type type : kernel.getResultTypes())
       buffers.push_back(viewOf(buffers.size(), type));
-    partials = inWorkspace(entry(kFirstBuffer + std::ssize(buffers)));
+    partials = inWorkspace(offset(kFirstBuffer + std::ssize(buffers)));
   }
 
   void emitTile(const Index &task) {
@@ -73,9 +79,9 @@ public:
     Reader read;
     if (kernel.stored()) {
       const View &result = buffers[kernel.getNumOperands()];
-      if (const int64_t tasks = stepsOf(kernel).front();
-          tasks > 2 && ir::looksAhead(kernel, emitter.target)) {
-        const Box next = locate(min(task + 1, tasks - 1));
+      if (const Extent tasks = stepsOf(kernel).front();
+          tasks.typical() > 2 && ir::looksAhead(kernel, emitter.target)) {
+        const Box next = locate(min(task + 1, emitter.countOf(tasks) - 1));
         stages.lookAhead(root, next);
         stages.lookahead.add(result, next);
       }
@@ -102,10 +108,23 @@ private:
                                         emitter.address(array, emitter.builder().getI64Type(), position));
   }
 
-  Index entry(int64_t position) {
+  /// Once, before the loop over tasks, where every later use finds them.
+  void computeExtents() {
+    bindSizes(emitter, kernel->getParentOfType<func::FuncOp>(), fields[kSizes]);
+    kernel.getBody()->walk([&](Operation *op) {
+      for (Value tensor : op->getOperands())
+        for (int64_t axis : llvm::seq(ir::rankOf(tensor)))
+          emitter.extentOf(tensor, axis);
+    });
+  }
+
+  Index numberAt(Value array, const Index &position) {
     Type i64 = emitter.builder().getI64Type();
-    return emitter.bounded(
-        emitter.create<LLVM::LoadOp>(i64, emitter.address(fields[kStepTable], i64, position)), 0, kAny);
+    return emitter.bounded(emitter.create<LLVM::LoadOp>(i64, emitter.address(array, i64, position)), 0, kAny);
+  }
+  Index entry(int64_t position) { return numberAt(fields[kStepTable], position); }
+  Index offset(int64_t position) {
+    return isOpen ? numberAt(fields[kEdges], entry(position)) : entry(position);
   }
 
   Value inWorkspace(const Index &offset) {
@@ -113,9 +132,11 @@ private:
   }
 
   View viewOf(size_t index, Type type) {
-    const Index which = entry(kFirstBuffer + int64_t(index));
     const Home home = homes[index];
-    View view = View::of(home == Home::Workspace
+    const int64_t position = kFirstBuffer + int64_t(index);
+    const Index which = home == Home::Workspace ? offset(position) : entry(position);
+    View view = View::of(emitter,
+                         home == Home::Workspace
                              ? inWorkspace(which)
                              : pointerAt(fields[home == Home::Caller ? kBuffers : kConstants], which),
                          type);
@@ -127,28 +148,24 @@ private:
   }
 
   Box locate(Index task) {
-    const ir::Shape grid = ir::tileGrid(kernel);
-    SmallVector<int64_t> order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(grid)));
+    const ArrayRef<int64_t> tile = *kernel.getTile();
+    SmallVector<int64_t> order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(tile)));
     // Tasks that follow each other then share a conv's weights.
     if (!kernel.getBody()->getOps<ir::ConvOp>().empty())
       std::swap(order[0], order[1]);
 
-    Box box(grid.size());
-    for (int64_t axis : llvm::reverse(order)) {
-      const Index position = emitter.bounded(emitter.valueOf(task % grid[axis]), 0, double(grid[axis] - 1));
-      const int64_t tile = (*kernel.getTile())[axis];
-      box[axis] = {position * tile, min(extentOf(kernel.root(), axis) - position * tile, tile)};
-      task = floorDiv(task, grid[axis]);
-    }
+    Box box(tile.size());
+    for (int64_t axis : llvm::reverse(order))
+      box[axis] = emitter.takeTile(task, emitter.extentOf(kernel.root(), axis), tile[axis]);
     return box;
   }
 
   /// The lanes past the last channel are zero in a caller's blocked array.
   void clearSpareLanes(const View &result, Box box) {
     const int64_t axis = result.blockAxis;
-    if (axis == kNoAxis || extentOf(kernel.root(), axis).isMultipleOf(result.block))
+    if (axis == kNoAxis || emitter.extentOf(kernel.root(), axis).isMultipleOf(result.block))
       return;
-    const Index extent = extentOf(kernel.root(), axis);
+    const Index extent = emitter.extentOf(kernel.root(), axis);
     emitter.when(extent <= box[axis].end(), [&] {
       box[axis] = {extent, result.block - extent % result.block};
       forEachVector(emitter, box, axis,
@@ -159,7 +176,7 @@ private:
   Emitter &emitter;
   ir::KernelOp kernel;
   ArrayRef<Home> homes;
-  const bool carriesBits;
+  const bool carriesBits, isOpen;
   SmallVector<Value> fields;
   std::vector<View> buffers;
   Value partials;
@@ -167,10 +184,10 @@ private:
 
 } // namespace
 
-SmallVector<int64_t, 2> stepsOf(ir::KernelOp kernel) {
-  SmallVector<int64_t, 2> steps{ir::product(ir::tileGrid(kernel))};
+Extents stepsOf(ir::KernelOp kernel) {
+  Extents steps{ir::tileGrid(kernel).product()};
   if (ir::MomentsOp moments = kernel.moments())
-    steps.push_back(ir::countOf(moments.getMean()));
+    steps.push_back(ir::extentsOf(moments.getMean()).product());
   return steps;
 }
 
@@ -183,7 +200,7 @@ int64_t emitStep(ModuleOp module, StringRef name, ir::KernelOp kernel, size_t st
   Block *body = function.addEntryBlock(builder);
 
   Emitter emitter(module, body, ir::TargetAttr::of(kernel));
-  const auto tasks = double(stepsOf(kernel)[step]);
+  const auto tasks = double(std::min(stepsOf(kernel)[step].highest(), ir::kMaxElements));
   const Index begin = emitter.bounded(body->getArgument(1), 0, tasks),
               end = emitter.bounded(body->getArgument(2), 0, tasks);
   withoutSubnormals(emitter, [&] {

@@ -10,8 +10,9 @@ namespace lamella::codegen {
 /// Where one of a kernel's buffers lives. A step's table then says which it is: a position, or an offset.
 enum class Home : uint8_t { Caller, Constant, Blob, Workspace };
 
-/// The fields of the closure that a task gets, all pointers.
-enum ClosureField : uint8_t { kBuffers, kConstants, kWorkspace, kStepTable, kClosureFields };
+/// The fields of the closure that a task gets, all pointers. The last two are set where the function has open
+/// dimensions, and each offset in a step's table is then the number of one of its `WorkspaceEdges`.
+enum ClosureField : uint8_t { kBuffers, kConstants, kWorkspace, kStepTable, kSizes, kEdges, kClosureFields };
 
 /// A step's table of i64 starts with these, and goes on with an entry for each operand, each result and the
 /// partial sums.
@@ -19,7 +20,7 @@ enum StepField : uint8_t { kScratchOffset, kScratchStride, kFirstBuffer };
 
 /// The number of tasks in each step of a kernel: its tiles, and then the groups of its moments, if it has
 /// any.
-llvm::SmallVector<int64_t, 2> stepsOf(ir::KernelOp kernel);
+Extents stepsOf(ir::KernelOp kernel);
 
 /// Adds a function `name` for one step to `module`, and returns the bytes of scratch that a worker needs.
 /// `homes` covers the operands and then the results.

@@ -16,7 +16,7 @@ Point Point::movedTo(int64_t axis, const Index &coordinate) const {
   return moved;
 }
 
-View View::of(Value base, Type tensor) {
+View View::of(Emitter &emitter, Value base, Type tensor) {
   const auto type = cast<RankedTensorType>(tensor);
   const ir::LayoutAttr layout = ir::LayoutAttr::of(type);
   View view{base, type.getElementType()};
@@ -25,10 +25,11 @@ View View::of(Value base, Type tensor) {
     view.blockAxis = layout.getBlockAxis();
     view.block = layout.getBlock();
   }
-  Index stride = view.block;
+  const Extents extents = ir::extentsOf(type);
+  Extent blocks = 1;
   for (int64_t axis : llvm::reverse(layout.getOrder())) {
-    view.strides[axis] = stride;
-    stride = stride * ceilDiv(type.getDimSize(axis), axis == view.blockAxis ? view.block : 1);
+    view.strides[axis] = emitter.countOf(blocks) * view.block;
+    blocks *= ceilDiv(extents[axis], axis == view.blockAxis ? view.block : 1);
   }
   return view;
 }

@@ -22,7 +22,7 @@ struct Point {
 /// A tensor, or a box of it, in memory. Coordinates are always the whole tensor's.
 struct View {
   /// A whole tensor, in the layout of its type.
-  static View of(Value base, mlir::Type tensor);
+  static View of(Emitter &emitter, Value base, mlir::Type tensor);
   /// Room for `box` in the task's scratch, contiguous along `lanes`, and by default in f32.
   static View inScratch(Emitter &emitter, const Box &box, int64_t lanes, mlir::Type dtype = {});
 

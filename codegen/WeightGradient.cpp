@@ -107,7 +107,7 @@ private:
     for (auto [axis, count] : llvm::zip_equal(geometry.axes, registers.drop_front(2)))
       extents.push_back(ir::roundUp(axis.taps, count));
     extents.push_back(tileChannels);
-    totals = View::of(emitter.scratch, RankedTensorType::get(extents, emitter.f32));
+    totals = View::of(emitter, emitter.scratch, RankedTensorType::get(extents, emitter.f32));
     totals.offset = emitter.reserve(ir::product(extents));
     const View flat = rearranged(totals, totals.offset, {1});
     forEachVector(emitter, {{0, ir::product(extents)}}, 0,
@@ -150,28 +150,17 @@ private:
     });
   }
 
-  /// The number of blocks along each axis of the gradient.
-  SmallVector<int64_t> blockGrid() {
-    SmallVector<int64_t> grid(ir::shapeOf(op.getGradient()));
-    for (auto [axis, extent] : llvm::enumerate(grid))
-      extent = axis == kChannelAxis ? 1 : ir::ceilDiv(extent, blockSize(axis));
-    return grid;
-  }
   int64_t blockSize(size_t axis) { return (*op.getBlock())[axis == 0 ? 0 : axis - 1]; }
 
   /// A box of the gradient. Under Winograd it holds whole tiles, and so may reach past the end.
   Box blockAt(Index number) {
-    const SmallVector<int64_t> grid = blockGrid();
-    Box block(grid.size());
-    for (int64_t axis = std::ssize(grid) - 1; axis >= 0; --axis) {
-      const int64_t size = blockSize(axis), period = axis < 2 ? 1 : periodOf(axis - 2);
-      const Index start =
-          emitter.bounded(emitter.valueOf(number % grid[axis]), 0, double(grid[axis] - 1)) * size;
-      block[axis] =
-          axis == kChannelAxis
-              ? box[1]
-              : Range{start, ceilDiv(min(extentOf(op.getGradient(), axis) - start, size), period) * period};
-      number = floorDiv(number, grid[axis]);
+    Box block(ir::rankOf(op.getGradient()), box[kChannelAxis]);
+    for (int64_t axis = std::ssize(block) - 1; axis >= 0; --axis) {
+      if (axis == kChannelAxis)
+        continue;
+      const int64_t period = axis < 2 ? 1 : periodOf(axis - 2);
+      block[axis] = emitter.takeTile(number, emitter.extentOf(op.getGradient(), axis), blockSize(axis));
+      block[axis].size = ceilDiv(block[axis].size, period) * period;
     }
     return block;
   }
@@ -188,10 +177,13 @@ private:
   }
 
   void forEachBlock(const Index &part, function_ref<void(const Box &)> body) {
-    const int64_t blocks = ir::product(blockGrid()), parts = *op.getParts();
+    Extent count = 1;
+    for (auto [axis, extent] : llvm::enumerate(ir::extentsOf(op.getGradient())))
+      count *= axis == kChannelAxis ? 1 : ceilDiv(extent, blockSize(axis));
+    const Index blocks = emitter.countOf(count);
+    const int64_t parts = *op.getParts();
     const Index first = floorDiv(part * blocks, parts), end = floorDiv((part + 1) * blocks, parts);
-    emitter.loop(min(end - first, ir::ceilDiv(blocks, parts)),
-                 [&](const Index &i) { body(blockAt(first + i)); });
+    emitter.loop(min(end - first, ceilDiv(blocks, parts)), [&](const Index &i) { body(blockAt(first + i)); });
   }
 
   int64_t positionsPerTile(size_t axis) const {
@@ -209,8 +201,9 @@ private:
         !box[1].start.isMultipleOf(emitter.width) || ir::contiguousAxis(tensor.getType()) != kChannelAxis)
       return std::nullopt;
     const View view = stages.viewOf(tensor);
-    const bool hasWholeVectors = view.block == 1 ? extentOf(tensor, kChannelAxis).isMultipleOf(emitter.width)
-                                                 : view.block % emitter.width == 0;
+    const bool hasWholeVectors = view.block == 1
+                                     ? emitter.extentOf(tensor, kChannelAxis).isMultipleOf(emitter.width)
+                                     : view.block % emitter.width == 0;
     return view.dtype.isF32() && hasWholeVectors ? std::optional(view) : std::nullopt;
   }
 
@@ -219,10 +212,11 @@ private:
     const ir::ConvAxis &axis = geometry.axes[index];
     const int64_t lastOffset =
         axis.firstOffset() + (ir::roundUp(axis.taps, registers[index + 2]) - 1) * axis.dilation;
-    const Index positions = extentOf(op.getGradient(), int64_t(index) + 2);
+    const Index positions = emitter.extentOf(op.getGradient(), int64_t(index) + 2);
     auto reaching = [&](const Index &input) { return min(max(ceilDiv(input, axis.stride), 0), positions); };
     const Index first = reaching(-axis.firstOffset());
-    return {first, max(reaching(extentOf(op.getInput(), int64_t(index) + 2) - lastOffset) - first, 0)};
+    return {first,
+            max(reaching(emitter.extentOf(op.getInput(), int64_t(index) + 2) - lastOffset) - first, 0)};
   }
 
   // At the border every load is checked, which takes as long as its multiplication, where a copy would take
@@ -233,8 +227,12 @@ private:
     double inside = 1;
     bool hasBorder = false;
     for (size_t index = 0; index < geometry.axes.size(); ++index) {
-      const Index all = extentOf(op.getGradient(), int64_t(index) + 2), some = interior(index).size;
-      inside *= double(some.highest()) / double(all.highest());
+      const Index all = emitter.extentOf(op.getGradient(), int64_t(index) + 2), some = interior(index).size;
+      const auto typical = double(ir::shapeOf(op.getGradient())[index + 2]);
+      const double border =
+          all.isConstant() ? typical - double(some.highest())
+                           : double(geometry.axes[index].reach() - 1) / double(geometry.axes[index].stride);
+      inside *= std::max(typical - border, 0.0) / typical;
       hasBorder |= !(all - some).is(0);
     }
     if (geometry.isDepthwise())
@@ -320,8 +318,9 @@ private:
     std::vector<Box> borders;
     for (size_t index = 0; index < geometry.axes.size(); ++index) {
       const Range all = block[index + 2], inside = interior(index);
-      for (const Range &side : {all.within(0, inside.start),
-                                all.within(inside.end(), extentOf(op.getGradient(), int64_t(index) + 2))})
+      for (const Range &side :
+           {all.within(0, inside.start),
+            all.within(inside.end(), emitter.extentOf(op.getGradient(), int64_t(index) + 2))})
         borders.emplace_back(inner)[index + 2] = side;
       inner[index + 2] = all.within(inside.start, inside.end());
     }
@@ -360,7 +359,8 @@ private:
         product.axes.push_back(
             {axis.taps, registers[index + 2], axis.dilation, axis.stride, block[index + 2].size});
         if (checksBounds)
-          product.axes.back().exists = {-read[index + 2].start, extentOf(op.getInput(), int64_t(index) + 2)};
+          product.axes.back().exists = {-read[index + 2].start,
+                                        emitter.extentOf(op.getInput(), int64_t(index) + 2)};
       }
       product.finish = [&](ArrayRef<Index> row, ArrayRef<Lanes> sums) {
         for (auto [index, sum] : llvm::enumerate(sums))

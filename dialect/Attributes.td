@@ -18,8 +18,75 @@ def Coordinates : Lamella_Enum<"Coordinates", "where an output lies in the input
                                ["half_pixel", "align_corners", "asymmetric"]>;
 def Rounding : Lamella_Enum<"Rounding", "which neighbour is nearest", ["floor", "ceil", "half_up", "half_down"]>;
 
+def Demand : Lamella_Enum<"Demand", "what a requirement asks", ["not_negative", "zero", "not_empty"]>;
+
 class Lamella_Attr<string name, string keyword> : AttrDef<Lamella_Dialect, name> {
   let mnemonic = keyword;
+}
+
+class FormulaParameter<string name> : AttrParameter<"::lamella::" # name, ""> {
+  let parser = "parse" # name # "($_parser)";
+  let printer = "print" # name # "($_printer, $_self)";
+}
+def ExtentParameter : FormulaParameter<"Extent">;
+
+def ExtentAttr : Lamella_Attr<"Extent", "extent"> {
+  let summary = "A number, or a formula of open dimensions";
+  let parameters = (ins ExtentParameter:$extent);
+  let assemblyFormat = "`<` $extent `>`";
+  let returnType = "::lamella::Extent";
+  let convertFromStorage = "$_self.getExtent()";
+  let constBuilderCall = "::lamella::ir::ExtentAttr::get($_builder.getContext(), $0)";
+}
+
+def ExtentsAttr : Lamella_Attr<"Extents", "extents"> {
+  let summary = "A list of numbers and formulas";
+  let description = [{
+    It is also the encoding of a tensor whose shape depends on open dimensions, and then holds the layout too.
+    Each dimension is written with its typical size, and the type has the shape that those give.
+
+    ```mlir
+    tensor<1x8x32xf32, #lamella.extents<[N=1, 8, (T=64 + 1) floordiv 2], #lamella.layout<nCw8c>>>
+    ```
+  }];
+  let parameters = (ins FormulaParameter<"Extents">:$extents, OptionalParameter<"::mlir::Attribute">:$layout);
+  let assemblyFormat = "`<` $extents (`,` $layout^)? `>`";
+  let returnType = "::lamella::Extents";
+  let convertFromStorage = "$_self.getExtents()";
+  let constBuilderCall = "::lamella::ir::ExtentsAttr::get($_builder.getContext(), $0, {})";
+}
+
+def RequirementAttr : Lamella_Attr<"Requirement", "requires"> {
+  let summary = "A condition on the sizes of a call";
+  let description = [{
+    `message` is the error where it fails, in strings and extents. Where one of the dimensions in `value` is 0,
+    the results are empty, so only `not_empty`, whose value is that dimension, is checked.
+  }];
+  let parameters = (ins "Demand":$demand, ExtentParameter:$value, "::mlir::ArrayAttr":$message);
+  let assemblyFormat = "`<` $demand `,` $value `,` $message `>`";
+  let genVerifyDecl = 1;
+}
+
+def TapFormulaAttr : Lamella_Attr<"TapFormula", "tap_formula"> {
+  let summary = "A table of taps that each call works out for its own sizes";
+  let description = [{
+    For `o < size` and `t < count`, tap `t` of output `o` reads position `index`, with the weight
+    `numerator / denominator`. A tap of weight 0 adds nothing, even if it reads a NaN. With `cubic`, that ratio is
+    a distance, and the weight is Keys's cubic of it, with this coefficient.
+
+    The taps of output `o` lie among the `reach` inputs from `⌊(o·advance + offset) / period⌋`, where that start
+    is held inside the input.
+  }];
+  let parameters = (ins ExtentParameter:$size, ExtentParameter:$count, ExtentParameter:$index,
+                        ExtentParameter:$numerator, ExtentParameter:$denominator, ExtentParameter:$advance,
+                        ExtentParameter:$offset, ExtentParameter:$period, ExtentParameter:$reach,
+                        OptionalParameter<"::mlir::FloatAttr">:$cubic);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let extraClassDeclaration = [{
+    bool isWeighted() const { return getNumerator() != getDenominator() || getCubic(); }
+    /// Whether the inputs for each output are the same at every size.
+    bool hasFixedSlope() const { return getAdvance().isFixed() && getPeriod().isFixed(); }
+  }];
 }
 
 def LayoutAttr : Lamella_Attr<"Layout", "layout"> {
@@ -79,7 +146,7 @@ def PhasesAttr : Lamella_Attr<"Phases", "phases"> {
     `weight[r·T + t] · input[q + offsets[r] + t·dilation]`. The input is zero outside its bounds, and the
     slots that no tap uses hold zero. `size` is the output's extent.
   }];
-  let parameters = (ins "int64_t":$size, "::mlir::DenseI64ArrayAttr":$offsets, "::mlir::DenseI64ArrayAttr":$taps);
+  let parameters = (ins ExtentParameter:$size, "::mlir::DenseI64ArrayAttr":$offsets, "::mlir::DenseI64ArrayAttr":$taps);
   let assemblyFormat = "`<` struct(params) `>`";
 }
 

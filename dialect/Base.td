@@ -22,10 +22,12 @@ def ShapeInference : OpInterface<"ShapeInference"> {
   let cppNamespace = "::lamella::ir";
   let description = [{
     An op whose results' shapes follow from its operands and attributes. One method holds all of the op's
-    constraints, so that building and verifying report the same errors.
+    constraints, so that building and verifying report the same errors. Those that depend on open
+    dimensions go to `needs`.
   }];
   let methods = [InterfaceMethod<"The shape that every result has. Emits an error where a constraint fails.",
-                                 "::mlir::FailureOr<::llvm::SmallVector<int64_t>>", "inferShape">];
+                                 "::mlir::FailureOr<::lamella::Extents>", "inferShape",
+                                 (ins "::lamella::ir::Requirements &":$needs)>];
   let verify = [{ return ::lamella::ir::verifyInferredShape($_op); }];
 }
 

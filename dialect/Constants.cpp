@@ -13,6 +13,8 @@ LogicalResult ConstantOp::verify() {
     return failure();
   if (!LayoutAttr::of(type).isPlain() && type.getNumElements() > 0)
     return refuse(*this, "expected a row-major constant, found layout {0}", LayoutAttr::of(type).tag());
+  if (isOpen(type) && type.getNumElements() > 0)
+    return refuse(*this, "expected a constant of fixed shape, found {0}", extentsOf(type));
   if (isa<DenseElementsAttr>(getValue()))
     return success();
   auto resource = dyn_cast<DenseResourceElementsAttr>(getValue());

@@ -22,15 +22,31 @@ StringRef modelName(Value tensor) {
 }
 
 /// The shape that the op's constraints imply, once its operands and that shape are within the limits.
-FailureOr<Shape> checkedShape(Operation *op) {
+FailureOr<Extents> checkedShape(Operation *op, Requirements needs) {
   auto emitError = [&] { return op->emitError(); };
   for (Value operand : op->getOperands())
     if (failed(checkTensorType(typeOf(operand), "an operand", emitError)))
       return failure();
-  FailureOr<Shape> shape = cast<ShapeInference>(op).inferShape();
-  if (failed(shape) || failed(checkShape(*shape, "the result", emitError)))
+  FailureOr<Extents> shape = cast<ShapeInference>(op).inferShape(needs);
+  if (failed(shape) || failed(checkShape(shape->typical(), "the result", emitError)))
     return failure();
+  // Generated code has no empty tensors.
+  for (const Extent &extent : *shape) {
+    auto hasIt = [&](Value operand) { return llvm::is_contained(extentsOf(operand), extent); };
+    if (!extent.isFixed() && llvm::none_of(op->getOperands(), hasIt) && failed(needs.atLeast(extent, 1, [&] {
+          return Message("expected a result that is not empty, found shape {}", {*shape});
+        })))
+      return failure();
+  }
   return shape;
+}
+
+LogicalResult setResultTypes(Operation *op, const FailureOr<Extents> &shape) {
+  if (failed(shape))
+    return failure();
+  for (Value result : op->getResults())
+    result.setType(tensorType(*shape, dtypeOf(result)));
+  return success();
 }
 
 } // namespace
@@ -45,8 +61,8 @@ std::string describe(StringRef role, Value tensor) {
 }
 
 std::string noSuchAxis(Value input, int64_t axis) {
-  return llvm::formatv("{0} has shape {1}, and so no axis {2}", describe("input", input),
-                       listed(shapeOf(input)), axis);
+  return llvm::formatv("{0} has shape {1}, and so no axis {2}", describe("input", input), extentsOf(input),
+                       axis);
 }
 
 LogicalResult checkShape(ArrayRef<int64_t> shape, const Twine &what, EmitError emitError) {
@@ -65,7 +81,10 @@ LogicalResult checkShape(ArrayRef<int64_t> shape, const Twine &what, EmitError e
 }
 
 LogicalResult checkTensorType(RankedTensorType type, const Twine &what, EmitError emitError) {
-  if (Attribute encoding = type.getEncoding()) {
+  if (isOpen(type) && (extentsOf(type).isFixed() || ArrayRef(extentsOf(type).typical()) != type.getShape()))
+    return emitError() << what << " needs open extents whose typical sizes are " << listed(type.getShape())
+                       << ", but has " << type.getEncoding();
+  if (Attribute encoding = namedLayout(type)) {
     auto layout = dyn_cast<LayoutAttr>(encoding);
     if (!layout || std::ssize(layout.getOrder()) != type.getRank())
       return emitError() << what << " needs a layout of rank " << type.getRank() << ", but has " << encoding;
@@ -74,12 +93,12 @@ LogicalResult checkTensorType(RankedTensorType type, const Twine &what, EmitErro
 }
 
 LogicalResult verifyInferredShape(Operation *op) {
-  FailureOr<Shape> shape = checkedShape(op);
+  const FailureOr<Extents> shape = checkedShape(op, {op, /*records=*/false});
   if (failed(shape))
     return failure();
   for (Value result : op->getResults()) {
-    if (shapeOf(result) != ArrayRef(*shape))
-      return refuse(op, "expected a result of shape {0}, found {1}", listed(*shape), listed(shapeOf(result)));
+    if (extentsOf(result) != *shape)
+      return refuse(op, "expected a result of shape {0}, found {1}", *shape, extentsOf(result));
     if (failed(checkTensorType(typeOf(result), "the result", [&] { return op->emitError(); })))
       return failure();
   }
@@ -87,33 +106,52 @@ LogicalResult verifyInferredShape(Operation *op) {
 }
 
 LogicalResult inferResultTypes(Operation *op) {
-  FailureOr<Shape> shape = checkedShape(op);
-  if (failed(shape))
-    return failure();
-  for (Value result : op->getResults())
-    result.setType(RankedTensorType::get(*shape, dtypeOf(result)));
-  return success();
+  return setResultTypes(op, checkedShape(op, {op, /*records=*/false}));
+}
+
+LogicalResult recordRequirements(Operation *op) { return checkedShape(op, {op, /*records=*/true}); }
+
+LogicalResult admit(Operation *op) {
+  if (isa<ConvOp, DeconvOp>(op) && isOpen(op->getOperand(1)))
+    extentsOf(op->getOperand(1)).fixed();
+  const FailureOr<Extents> shape = checkedShape(op, {op, /*records=*/true});
+  for (const Extent &extent : shape.value_or(Extents()))
+    if (extent.complexity() > kMaxComplexity)
+      extent.fixed();
+  return setResultTypes(op, shape);
 }
 
 LogicalResult expectMinRank(Operation *op, StringRef role, Value tensor, int64_t rank) {
   if (rankOf(tensor) >= rank)
     return success();
   return refuse(op, "expected {0} to have rank {1} or more, found shape {2}", describe(role, tensor), rank,
-                listed(shapeOf(tensor)));
+                extentsOf(tensor));
 }
 
-LogicalResult expectShape(Operation *op, StringRef role, Value tensor, ArrayRef<int64_t> shape) {
-  if (!tensor || shapeOf(tensor) == shape)
-    return success();
-  return refuse(op, "expected {0} to have shape {1}, found {2}", describe(role, tensor), listed(shape),
-                listed(shapeOf(tensor)));
+LogicalResult expectShape(Requirements &needs, StringRef role, Value tensor, const Extents &shape) {
+  return !tensor ? success() : needs.equal(extentsOf(tensor), shape, [&] {
+    return Message("expected {} to have shape {}, found {}",
+                   {describe(role, tensor), shape, extentsOf(tensor)});
+  });
 }
 
-LogicalResult expectBroadcastsTo(Operation *op, StringRef role, Value tensor, ArrayRef<int64_t> shape) {
-  if (!tensor || broadcastShapes(shapeOf(tensor), shape) == Shape(shape))
+LogicalResult expectBroadcastsTo(Requirements &needs, StringRef role, Value tensor, const Extents &shape) {
+  if (!tensor)
     return success();
-  return refuse(op, "expected {0} to broadcast to {1}, found shape {2}", describe(role, tensor),
-                listed(shape), listed(shapeOf(tensor)));
+  const Extents own = extentsOf(tensor);
+  Extents expected = shape.last(own.size());
+  for (auto [extent, given] : llvm::zip(expected, own))
+    extent = given == 1 ? given : extent;
+  return needs.equal(own, expected, [&] {
+    return Message("expected {} to broadcast to {}, found shape {}", {describe(role, tensor), shape, own});
+  });
+}
+
+LogicalResult expectFixed(Operation *op, StringRef role, Value tensor) {
+  if (!isOpen(tensor))
+    return success();
+  return refuse(op, "expected {0} to have a fixed shape, found {1}", describe(role, tensor),
+                extentsOf(tensor));
 }
 
 LogicalResult expectInRange(Operation *op, StringRef key, int64_t value, int64_t low, int64_t high) {
@@ -126,11 +164,16 @@ LogicalResult expectInRange(Operation *op, StringRef key, int64_t value, int64_t
 
 LogicalResult expectPerAxis(Operation *op, StringRef key, ArrayRef<int64_t> values, size_t axes, int64_t low,
                             int64_t high) {
+  return expectExtents(op, key, values, axes, low, high);
+}
+
+LogicalResult expectExtents(Operation *op, StringRef key, const Extents &values, size_t axes, int64_t low,
+                            int64_t high) {
   if (values.size() != axes)
-    return refuse(op, "expected {0} for {1} {2}, found {3}", key, axes, axes == 1 ? "axis" : "axes",
-                  listed(values));
-  return success(llvm::all_of(
-      values, [&](int64_t value) { return succeeded(expectInRange(op, key, value, low, high)); }));
+    return refuse(op, "expected {0} for {1} {2}, found {3}", key, axes, axes == 1 ? "axis" : "axes", values);
+  return success(llvm::all_of(values, [&](const Extent &value) {
+    return !value.isFixed() || succeeded(expectInRange(op, key, value.fixed(), low, high));
+  }));
 }
 
 LogicalResult expectAxes(Operation *op, Value input, ArrayRef<int64_t> axes) {
@@ -143,15 +186,15 @@ LogicalResult expectAxes(Operation *op, Value input, ArrayRef<int64_t> axes) {
   return success();
 }
 
-std::optional<Shape> broadcastShapes(ArrayRef<int64_t> a, ArrayRef<int64_t> b) {
-  if (a.size() < b.size())
-    std::swap(a, b);
-  Shape shape(a);
-  for (auto [extent, other] : llvm::zip(llvm::reverse(shape), llvm::reverse(b))) {
-    if (extent == 1)
-      extent = other;
-    else if (other != 1 && other != extent)
-      return std::nullopt;
+FailureOr<Extents> broadcastShapes(Requirements &needs, const Extents &a, const Extents &b,
+                                   Requirements::Explain explain) {
+  Extents shape = a.size() < b.size() ? b : a;
+  for (auto [extent, other] : llvm::zip(llvm::reverse(shape), llvm::reverse(a.size() < b.size() ? a : b))) {
+    if (other == 1)
+      continue;
+    if (extent != 1 && failed(needs.equal(extent, other, explain)))
+      return failure();
+    extent = extent == 1 ? other : simpler(extent, other);
   }
   return shape;
 }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "dialect/Limits.h"
-
-#include <llvm/Support/FormatVariadic.h>
+#include "dialect/Requirements.h"
 
 namespace lamella::ir {
 
@@ -34,16 +33,24 @@ std::string noSuchAxis(Value input, int64_t axis);
 
 LogicalResult expectMinRank(Operation *op, StringRef role, Value tensor, int64_t rank);
 /// An absent tensor passes.
-LogicalResult expectShape(Operation *op, StringRef role, Value tensor, ArrayRef<int64_t> shape);
+LogicalResult expectShape(Requirements &needs, StringRef role, Value tensor, const Extents &shape);
 /// That the tensor repeats to exactly `shape`. An absent tensor passes.
-LogicalResult expectBroadcastsTo(Operation *op, StringRef role, Value tensor, ArrayRef<int64_t> shape);
+LogicalResult expectBroadcastsTo(Requirements &needs, StringRef role, Value tensor, const Extents &shape);
+LogicalResult expectFixed(Operation *op, StringRef role, Value tensor);
 LogicalResult expectInRange(Operation *op, StringRef key, int64_t value, int64_t low, int64_t high);
 LogicalResult expectPerAxis(Operation *op, StringRef key, ArrayRef<int64_t> values, size_t axes, int64_t low,
+                            int64_t high);
+/// The range is for those that are fixed.
+LogicalResult expectExtents(Operation *op, StringRef key, const Extents &values, size_t axes, int64_t low,
                             int64_t high);
 /// That each is an axis of `input`, and none is given twice.
 LogicalResult expectAxes(Operation *op, Value input, ArrayRef<int64_t> axes);
 
-/// NumPy's rule. Empty where the shapes disagree.
-std::optional<Shape> broadcastShapes(ArrayRef<int64_t> a, ArrayRef<int64_t> b);
+/// Of two extents that are required to be equal, the one that a result takes.
+inline Extent simpler(const Extent &a, const Extent &b) { return b.complexity() < a.complexity() ? b : a; }
+
+/// NumPy's rule, in which only a fixed 1 repeats.
+FailureOr<Extents> broadcastShapes(Requirements &needs, const Extents &a, const Extents &b,
+                                   Requirements::Explain explain);
 
 } // namespace lamella::ir

@@ -10,15 +10,16 @@ namespace {
 /// One spatial axis of an op.
 struct SlidingAxis {
   size_t number;
-  int64_t extent, kernel, stride, dilation, before, after;
+  Extent extent;
+  int64_t kernel, stride, dilation, before, after;
 
-  WideInt span() const { return WideInt{kernel - 1} * dilation + 1; }
+  int64_t span() const { return (kernel - 1) * dilation + 1; }
   /// How far the window can move in the padded input.
-  WideInt slack() const { return extent + before + after - span(); }
+  Extent slack() const { return extent + before + after - span(); }
 };
 
 template <typename Op> FailureOr<SmallVector<SlidingAxis>> slidingAxes(Op op, ArrayRef<int64_t> kernel) {
-  ArrayRef<int64_t> extents = shapeOf(op.getInput()).drop_front(2);
+  const Extents extents = extentsOf(op.getInput()).withoutFirst(2);
   size_t count = extents.size();
   int64_t leastPadding = std::is_same_v<Op, PoolOp> ? 0 : -kMaxStep;
   if (failed(expectPerAxis(op, "a kernel", kernel, count, 1, kMaxElements)) ||
@@ -34,20 +35,21 @@ template <typename Op> FailureOr<SmallVector<SlidingAxis>> slidingAxes(Op op, Ar
   return axes;
 }
 
-InFlightDiagnostic refuseWideKernel(Operation *op, const SlidingAxis &axis) {
-  return refuse(op, "the kernel spans {0} positions on axis {1}, but {2} has only {3} with its padding",
-                saturated(axis.span()), axis.number, describe("input", op->getOperand(0)),
-                axis.extent + axis.before + axis.after);
+LogicalResult expectRoom(Requirements &needs, Value input, const SlidingAxis &axis, const Extent &slack) {
+  return needs.atLeast(slack, 0, [&] {
+    return Message(
+        "the kernel spans {} positions on axis {}, but {} has only {} with its padding",
+        {axis.span(), axis.number, describe("input", input), axis.extent + axis.before + axis.after});
+  });
 }
 
 template <typename Op> LogicalResult checkRanksAndGroups(Op op) {
   Value input = op.getInput(), weight = op.getWeight();
-  if (failed(expectMinRank(op, "input", input, 2)))
+  if (failed(expectMinRank(op, "input", input, 2)) || failed(expectFixed(op, "weight", weight)))
     return failure();
   if (rankOf(weight) != rankOf(input))
     return refuse(op, "expected {0} to have rank {1}, as {2} has, found shape {3}",
-                  describe("weight", weight), rankOf(input), describe("input", input),
-                  listed(shapeOf(weight)));
+                  describe("weight", weight), rankOf(input), describe("input", input), extentsOf(weight));
   if (failed(expectInRange(op, "groups", op.getGroups(), 1, kMaxElements)))
     return failure();
   if (shapeOf(weight)[0] % op.getGroups() != 0)
@@ -57,20 +59,22 @@ template <typename Op> LogicalResult checkRanksAndGroups(Op op) {
   return success();
 }
 
-template <typename Op> LogicalResult expectInputChannels(Op op, int64_t channels) {
-  if (shapeOf(op.getInput())[1] == channels)
-    return success();
-  return refuse(op, "{0} expects {1} input channels{2}, but {3} has {4}", describe("weight", op.getWeight()),
-                channels, op.getGroups() > 1 ? llvm::formatv(" in {0} groups", op.getGroups()).str() : "",
-                describe("input", op.getInput()), shapeOf(op.getInput())[1]);
+template <typename Op> LogicalResult expectInputChannels(Requirements &needs, Op op, int64_t channels) {
+  const Extent found = extentsOf(op.getInput())[1];
+  return needs.equal(found, channels, [&] {
+    return Message("{} expects {} input channels{}, but {} has {}",
+                   {describe("weight", op.getWeight()), channels,
+                    op.getGroups() > 1 ? Message(" in {} groups", {op.getGroups()}) : "",
+                    describe("input", op.getInput()), found});
+  });
 }
 
 // Packed for a dot instruction, `depth` input channels lie together: the weight is [O·depth, I/depth, k...].
-FailureOr<int64_t> outputChannels(ConvOp op) {
+FailureOr<int64_t> outputChannels(Requirements &needs, ConvOp op) {
   const ArrayRef<int64_t> weight = shapeOf(op.getWeight());
   auto packed = op->getAttrOfType<IntegerAttr>(kDepthAttr);
   if (!packed)
-    return failed(expectInputChannels(op, saturated(WideInt{weight[1]} * op.getGroups())))
+    return failed(expectInputChannels(needs, op, saturated(WideInt{weight[1]} * op.getGroups())))
                ? FailureOr<int64_t>()
                : weight[0];
   const int64_t depth = Dot::of(op).weightDepth(), inputs = shapeOf(op.getInput())[1];
@@ -95,11 +99,12 @@ LogicalResult checkPhases(ConvOp op, const SlidingAxis &axis, PhasesAttr phases)
       failed(expectPerAxis(op, "an offset", phases.getOffsets(), count, -kMaxElements, kMaxElements)));
 }
 
-FailureOr<Shape> inferPhasedShape(ConvOp op, ArrayRef<SlidingAxis> axes, Shape shape) {
+FailureOr<Extents> inferPhasedShape(Requirements &needs, ConvOp op, ArrayRef<SlidingAxis> axes,
+                                    Extents shape) {
   if (op.getPhasesAttr().size() != axes.size())
     return refuse(op, "expected phases for {0} spatial axes, found {1}", axes.size(),
                   op.getPhasesAttr().size());
-  Shape biasShape{shape[1]};
+  Extents biasShape{shape[1]};
   bool biasPerPhase = op.getBias() && rankOf(op.getBias()) > 1;
   for (auto [axis, phases] : llvm::zip(axes, op.getPhasesAttr().getAsRange<PhasesAttr>())) {
     if (failed(checkPhases(op, axis, phases)))
@@ -108,7 +113,7 @@ FailureOr<Shape> inferPhasedShape(ConvOp op, ArrayRef<SlidingAxis> axes, Shape s
     if (biasPerPhase)
       biasShape.push_back(phases.getOffsets().size());
   }
-  if (failed(expectShape(op, "bias", op.getBias(), biasShape)))
+  if (failed(expectShape(needs, "bias", op.getBias(), biasShape)))
     return failure();
   return shape;
 }
@@ -121,51 +126,53 @@ ArrayRef<int64_t> ConvOp::kernelShape() {
   return shapeOf(getWeight()).drop_front(2);
 }
 
-FailureOr<Shape> ConvOp::inferShape() {
+FailureOr<Extents> ConvOp::inferShape(Requirements &needs) {
   if (failed(checkRanksAndGroups(*this)))
     return failure();
-  const FailureOr<int64_t> outputs = outputChannels(*this);
+  const FailureOr<int64_t> outputs = outputChannels(needs, *this);
   if (failed(outputs))
     return failure();
   auto axes = slidingAxes(*this, kernelShape());
   if (failed(axes))
     return failure();
-  Shape shape{shapeOf(getInput())[0], *outputs};
+  Extents shape{extentsOf(getInput())[0], *outputs};
   if (getPhasesAttr())
-    return inferPhasedShape(*this, *axes, shape);
-  if (failed(expectShape(*this, "bias", getBias(), {shape[1]})))
+    return inferPhasedShape(needs, *this, *axes, shape);
+  if (failed(expectShape(needs, "bias", getBias(), {shape[1]})))
     return failure();
   for (const SlidingAxis &axis : *axes) {
-    if (axis.extent > 0 && axis.slack() < 0)
-      return refuseWideKernel(*this, axis);
-    shape.push_back(axis.extent == 0 ? 0 : saturated(axis.slack() / axis.stride + 1));
+    if (axis.extent != 0 && failed(expectRoom(needs, getInput(), axis, axis.slack())))
+      return failure();
+    shape.push_back(axis.extent == 0 ? 0 : floorDiv(axis.slack(), axis.stride) + 1);
   }
   return shape;
 }
 
-FailureOr<Shape> DeconvOp::inferShape() {
+FailureOr<Extents> DeconvOp::inferShape(Requirements &needs) {
   ArrayRef<int64_t> weight = shapeOf(getWeight());
-  if (failed(checkRanksAndGroups(*this)) || failed(expectInputChannels(*this, weight[0])))
+  if (failed(checkRanksAndGroups(*this)) || failed(expectInputChannels(needs, *this, weight[0])))
     return failure();
-  Shape shape{shapeOf(getInput())[0], saturated(WideInt{weight[1]} * getGroups())};
+  Extents shape{extentsOf(getInput())[0], saturated(WideInt{weight[1]} * getGroups())};
   auto axes = slidingAxes(*this, weight.drop_front(2));
-  if (failed(axes) || failed(expectShape(*this, "bias", getBias(), {shape[1]})) ||
-      failed(expectPerAxis(*this, "output_padding", getOutputPadding(), axes->size(), 0, kMaxStep)))
+  if (failed(axes) || failed(expectShape(needs, "bias", getBias(), {shape[1]})) ||
+      failed(expectExtents(*this, "output_padding", getOutputPadding(), axes->size(), 0, kMaxStep)))
     return failure();
   for (auto [axis, extra] : llvm::zip(*axes, getOutputPadding())) {
-    WideInt full = WideInt{axis.extent - 1} * axis.stride + axis.span() + extra;
-    if (axis.extent > 0 && full <= axis.before + axis.after)
-      return refuse(*this, "padding of {0} and {1} leaves nothing of the {2} positions on axis {3}",
-                    axis.before, axis.after, saturated(full), axis.number);
-    shape.push_back(axis.extent == 0 ? 0 : saturated(full - axis.before - axis.after));
+    const Extent full = (axis.extent - 1) * axis.stride + axis.span() + extra;
+    if (axis.extent != 0 && failed(needs.atLeast(full, axis.before + axis.after + 1, [&] {
+          return Message("padding of {} and {} leaves nothing of the {} positions on axis {}",
+                         {axis.before, axis.after, full, axis.number});
+        })))
+      return failure();
+    shape.push_back(axis.extent == 0 ? 0 : full - axis.before - axis.after);
   }
   return shape;
 }
 
-FailureOr<Shape> PackFilterOp::inferShape() {
+FailureOr<Extents> PackFilterOp::inferShape(Requirements &needs) {
   if (failed(expectMinRank(*this, "input", getInput(), 3)))
     return failure();
-  Shape shape(shapeOf(getInput()).take_front(2));
+  Extents shape = extentsOf(getInput()).first(2);
   WideInt taps = 1;
   for (auto matrix : getMatrices().getAsRange<DenseElementsAttr>()) {
     if (matrix.getType().getRank() != 2 || matrix.empty())
@@ -174,12 +181,12 @@ FailureOr<Shape> PackFilterOp::inferShape() {
     shape.push_back(matrix.getType().getDimSize(0));
     taps = saturated(taps * matrix.getType().getDimSize(1));
   }
-  if (failed(expectShape(*this, "input", getInput(), {shape[0], shape[1], saturated(taps)})))
+  if (failed(expectShape(needs, "input", getInput(), {shape[0], shape[1], saturated(taps)})))
     return failure();
   return shape;
 }
 
-FailureOr<Shape> PoolOp::inferShape() {
+FailureOr<Extents> PoolOp::inferShape(Requirements &needs) {
   if (getCombiner() != Combiner::max && getCombiner() != Combiner::mean)
     return refuse(*this, "expected a pool of max or mean, found {0}", stringifyCombiner(getCombiner()));
   if (failed(expectMinRank(*this, "input", getInput(), 3)))
@@ -187,27 +194,27 @@ FailureOr<Shape> PoolOp::inferShape() {
   auto axes = slidingAxes(*this, getKernel());
   if (failed(axes))
     return failure();
-  Shape shape(shapeOf(getInput()).take_front(2));
+  Extents shape = extentsOf(getInput()).first(2);
   for (const SlidingAxis &axis : *axes) {
     if (std::max(axis.before, axis.after) >= axis.span())
       return refuse(*this, "expected padding below the kernel's span of {0} on axis {1}, found {2}",
-                    saturated(axis.span()), axis.number, std::max(axis.before, axis.after));
+                    axis.span(), axis.number, std::max(axis.before, axis.after));
     if (axis.extent == 0) {
       shape.push_back(0);
       continue;
     }
-    WideInt slack = axis.slack() + (getCeilMode() ? axis.stride - 1 : 0);
-    if (slack < 0)
-      return refuseWideKernel(*this, axis);
-    WideInt size = slack / axis.stride + 1;
+    const Extent slack = axis.slack() + (getCeilMode() ? axis.stride - 1 : 0);
+    if (failed(expectRoom(needs, getInput(), axis, slack)))
+      return failure();
+    Extent size = floorDiv(slack, axis.stride) + 1;
     // Rounding up adds no window that would start past the input's end.
-    if (getCeilMode() && (size - 1) * axis.stride >= axis.extent + axis.before)
-      --size;
-    if (std::max<WideInt>(axis.extent, size * axis.kernel) > kMaxTableEntries)
+    if (getCeilMode() && axis.after + axis.stride > axis.span())
+      size = min(size, ceilDiv(axis.extent + axis.before, axis.stride));
+    if (max(axis.extent, size * axis.kernel).lowest() > kMaxTableEntries)
       return refuse(*this,
                     "axis {0} is too long to pool: the limit is {1}, for its extent and for all its taps",
                     axis.number, kMaxTableEntries);
-    shape.push_back(saturated(size));
+    shape.push_back(size);
   }
   return shape;
 }

@@ -13,28 +13,33 @@ LogicalResult GradientOp::verify() {
   if (getNumResults() != getInputs().size())
     return refuse(*this, "expected a result for each of {0} inputs, found {1}", getInputs().size(),
                   getNumResults());
+  Requirements needs(*this, /*records=*/false);
   for (auto [output, seed] : llvm::zip_equal(getOutputs(), getSeeds()))
-    if (failed(expectShape(*this, "gradient", seed, shapeOf(output))))
+    if (failed(expectShape(needs, "gradient", seed, extentsOf(output))))
       return failure();
   for (auto [input, result] : llvm::zip_equal(getInputs(), getResults())) {
     if (!isa<FloatType>(dtypeOf(input)))
       return refuse(*this, "expected {0} to hold floats, since integers have no gradient",
                     describe("tensor", input));
-    if (result.getType() != RankedTensorType::get(shapeOf(input), dtypeOf(input)))
+    if (result.getType() != withLayout(input.getType(), {}))
       return refuse(*this, "expected a row-major result with the shape and dtype of {0}, found {1}",
                     describe("tensor", input), result.getType());
   }
   return success();
 }
 
-FailureOr<Shape> WeightGradientOp::inferShape() {
+FailureOr<Extents> WeightGradientOp::inferShape(Requirements &needs) {
   if (failed(expectMinRank(*this, "input", getInput(), 2)))
     return failure();
   const ArrayRef<int64_t> input = shapeOf(getInput()), gradient = shapeOf(getGradient());
-  if (gradient.size() != input.size() || gradient[0] != input[0])
-    return refuse(*this, "expected {0} to have the rank and the batch of {1}, which is {2}, found {3}",
-                  describe("gradient", getGradient()), describe("input", getInput()), listed(input),
-                  listed(gradient));
+  // The batch, and a 0 for each other axis.
+  auto outline = [](Value x) { return extentsOf(x).first(1).followedBy(Extents(rankOf(x), 0)); };
+  if (failed(needs.equal(outline(getGradient()), outline(getInput()), [&] {
+        return Message("expected {} to have the rank and the batch of {}, which is {}, found {}",
+                       {describe("gradient", getGradient()), describe("input", getInput()),
+                        extentsOf(getInput()), extentsOf(getGradient())});
+      })))
+    return failure();
   const size_t axes = input.size() - 2;
   if (failed(expectPerAxis(*this, "a kernel", getKernel(), axes, 1, kMaxElements)) ||
       failed(expectPerAxis(*this, "a stride", getStride(), axes, 1, kMaxStep)) ||
@@ -51,10 +56,10 @@ FailureOr<Shape> WeightGradientOp::inferShape() {
   Shape shape{gradient[1], input[1] / getGroups()};
   shape.append(getKernel().begin(), getKernel().end());
   if (!getParts())
-    return shape;
+    return Extents(shape);
   if (failed(checkShape(shape, "the weight", [&] { return emitError(); })))
     return failure();
-  return Shape{*getParts(), shape[0], product(ArrayRef(shape).drop_front())};
+  return Extents{*getParts(), shape[0], product(ArrayRef(shape).drop_front())};
 }
 
 } // namespace lamella::ir

@@ -12,7 +12,7 @@ using namespace mlir;
 
 bool isElementwise(Operation *op) {
   auto reorder = dyn_cast_or_null<ReorderOp>(op);
-  return isa_and_nonnull<MapOp, CastOp>(op) || (reorder && !reorder.getLanes());
+  return isa_and_nonnull<MapOp, CastOp, SizeOp>(op) || (reorder && !reorder.getLanes());
 }
 
 int64_t instructionsOf(Operation *op) {
@@ -72,9 +72,9 @@ std::string structuralKey(KernelOp kernel) {
   return key;
 }
 
-Shape tileGrid(KernelOp kernel) {
-  Shape grid;
-  for (auto [extent, tile] : llvm::zip_equal(shapeOf(kernel.root()), *kernel.getTile()))
+Extents tileGrid(KernelOp kernel) {
+  Extents grid;
+  for (auto [extent, tile] : llvm::zip_equal(extentsOf(kernel.root()), *kernel.getTile()))
     grid.push_back(ceilDiv(extent, tile));
   return grid;
 }
@@ -84,19 +84,19 @@ ArrayRef<int64_t> cellOf(KernelOp kernel) {
   return cell ? cell.asArrayRef() : kernel.getTile()->drop_front(2);
 }
 
-Shape cellGrid(KernelOp kernel) {
-  Shape grid;
-  for (auto [extent, cell] : llvm::zip_equal(shapeOf(kernel.root()).drop_front(2), cellOf(kernel)))
+Extents cellGrid(KernelOp kernel) {
+  Extents grid;
+  for (auto [extent, cell] : llvm::zip_equal(extentsOf(kernel.root()).withoutFirst(2), cellOf(kernel)))
     grid.push_back(ceilDiv(extent, cell));
   return grid;
 }
 
 // A count, a mean and a centred sum of squares, for each channel of each sample in each cell.
-int64_t partialSumBytes(KernelOp kernel) {
+Extent partialSumBytes(KernelOp kernel) {
   if (!kernel.moments())
     return 0;
-  ArrayRef<int64_t> shape = shapeOf(kernel.root());
-  return 3 * shape[0] * shape[1] * product(cellGrid(kernel)) * int64_t(sizeof(float));
+  return 3 * extentsOf(kernel.root()).first(2).product() * cellGrid(kernel).product() *
+         int64_t(sizeof(float));
 }
 
 int64_t contiguousAxis(Type tensor) {
@@ -104,7 +104,8 @@ int64_t contiguousAxis(Type tensor) {
   if (layout.getBlock() > 1)
     return layout.getBlockAxis();
   for (int64_t axis : llvm::reverse(layout.getOrder()))
-    if (cast<RankedTensorType>(tensor).getDimSize(axis) > 1)
+    if (cast<RankedTensorType>(tensor).getDimSize(axis) > 1 ||
+        (isOpen(tensor) && !extentsOf(tensor)[axis].isFixed()))
       return axis;
   return -1;
 }
@@ -183,10 +184,12 @@ LogicalResult verifyMember(Operation *op) {
   if (!isElementwise(op) && !isView(op) && !isStage(op) && !isa<MomentsOp, YieldOp>(op) && !splat)
     return op->emitOpError("has no generator, so it cannot stand in a kernel");
   for (Value operand : op->getOperands()) {
-    const bool moved = isView(op) || (isElementwise(op) && shapeOf(operand) != shapeOf(op->getResult(0)));
+    const bool moved = isView(op) || (isElementwise(op) && isBroadcast(operand, op->getResult(0)));
     if (moved && !stagesUnder(operand).empty())
       return op->emitOpError("cannot view or broadcast what a stage of the same kernel computes");
   }
+  if (!extentsToFix(op).isFixed() || (readsOpenRows(op) && !stagesUnder(op->getOperand(0)).empty()))
+    return op->emitOpError("expected fixed channels, and no stage before a reduction along an open axis");
   if (auto gradient = dyn_cast<WeightGradientOp>(op); gradient && !gradient.getParts())
     return op->emitOpError("expected to be in parts; run --lamella-expand first");
   if (isa<ConvOp>(op) && !llvm::all_of(op->getOperands().drop_front(), llvm::IsaPred<BlockArgument>))
@@ -222,13 +225,14 @@ LogicalResult verifySchedule(ConvOp conv) {
 }
 
 LogicalResult verifyPlan(KernelOp kernel) {
-  const ArrayRef<int64_t> shape = shapeOf(kernel.root());
+  const Extents shape = extentsOf(kernel.root());
   if (llvm::is_contained(shape, 0))
     return kernel.emitOpError("expected a result that is not empty");
   if (!kernel.getTile())
     return success();
-  if (!kernel.getLanes() || llvm::any_of(llvm::zip(*kernel.getTile(), shape),
-                                         [](auto pair) { return std::get<0>(pair) > std::get<1>(pair); }))
+  if (!kernel.getLanes() || llvm::any_of(llvm::zip(*kernel.getTile(), shape), [](auto pair) {
+        return std::get<0>(pair) > std::get<1>(pair).highest();
+      }))
     return kernel.emitOpError("expected lanes, and a tile no larger than its result");
   auto isWhole = [](auto axis) {
     auto [cell, tile, extent] = axis;
@@ -236,7 +240,7 @@ LogicalResult verifyPlan(KernelOp kernel) {
   };
   if (kernel.moments() &&
       (cellOf(kernel).size() + 2 != shape.size() ||
-       !llvm::all_of(llvm::zip(cellOf(kernel), kernel.getTile()->drop_front(2), shape.drop_front(2)),
+       !llvm::all_of(llvm::zip(cellOf(kernel), kernel.getTile()->drop_front(2), shape.withoutFirst(2)),
                      isWhole)))
     return kernel.emitOpError("expected its tile to hold whole cells of its moments");
   for (ReorderOp reorder : kernel.getBody()->getOps<ReorderOp>())

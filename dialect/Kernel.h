@@ -7,7 +7,7 @@ namespace lamella::ir {
 
 constexpr llvm::StringLiteral kMainName = "main", kPrepareName = "prepare";
 
-/// A map, a cast, or a reorder that leaves the lanes alone: it rides in another op's registers.
+/// A map, a cast, a size, or a reorder that leaves the lanes alone: it rides in another op's registers.
 bool isElementwise(Operation *op);
 
 /// About how many an elementwise op takes for each vector. 0 for any other op.
@@ -30,17 +30,17 @@ Value outside(Value tensor);
 std::string structuralKey(KernelOp kernel);
 
 /// The number of tiles along each axis of a planned kernel.
-Shape tileGrid(KernelOp kernel);
+Extents tileGrid(KernelOp kernel);
 
 /// On a kernel's moments: the spatial extents of the cells that they are first taken over. Tiles hold whole
 /// cells, so the result does not depend on the tile.
 constexpr llvm::StringLiteral kCellAttr = "lamella.cell";
 ArrayRef<int64_t> cellOf(KernelOp kernel);
 /// The number of cells along each spatial axis.
-Shape cellGrid(KernelOp kernel);
+Extents cellGrid(KernelOp kernel);
 
 /// The bytes of the sums that each cell leaves for a planned kernel's moments.
-int64_t partialSumBytes(KernelOp kernel);
+Extent partialSumBytes(KernelOp kernel);
 
 /// The axis along which neighbours in a tensor's layout are neighbours in memory, or -1 for a single value.
 int64_t contiguousAxis(mlir::Type tensor);

@@ -8,16 +8,27 @@ def TapsOp : Lamella_TensorOp<"taps"> {
     there are weights. `argmax` gives the number, below `T`, of the first tap that holds the maximum or a NaN.
     Resampling, pooling, gathers and the transforms of weights are all chains of this op.
 
+    Along an open axis, a `formula` stands for the table. `indices` is then empty, and `size` the typical one.
+
     ```mlir
     %y = lamella.taps sum %x axis 1 size 2 indices [0, 1, 1, 2] weights [0.5, 0.5, 0.5, 0.5]
         : (tensor<4x3xf32>) -> tensor<4x2xf32>
     ```
   }];
   let arguments = (ins Lamella_Tensor:$input, Combiner:$combiner, IntAttr:$axis, IntAttr:$size,
-                       DenseI32ArrayAttr:$indices, OptionalAttr<DenseF32ArrayAttr>:$weights);
-  let assemblyFormat = "$combiner $input `axis` $axis `size` $size `indices` $indices (`weights` $weights^)?" # types;
+                       DenseI32ArrayAttr:$indices, OptionalAttr<DenseF32ArrayAttr>:$weights,
+                       OptionalAttr<TapFormulaAttr>:$formula);
+  let assemblyFormat = [{
+    $combiner $input `axis` $axis `size` $size `indices` $indices (`weights` $weights^)? (`formula` $formula^)?
+  }] # types;
+  let builders = [OpBuilder<(ins "::mlir::Type":$type, "Value":$input, "Combiner":$combiner, "int64_t":$axis,
+                                 "int64_t":$size, "ArrayRef<int32_t>":$indices, "::mlir::DenseF32ArrayAttr":$weights), [{
+    build($_builder, $_state, type, input, combiner, axis, size, indices, weights, TapFormulaAttr());
+  }]>];
   let extraClassDeclaration = [{
-    int64_t tapCount() { return getSize() == 0 ? 0 : std::ssize(getIndices()) / getSize(); }
+    /// At the typical size. Only a weighted formula's may differ at another.
+    int64_t tapCount();
+    bool isWeighted() { return getWeights() || (getFormula() && getFormula()->isWeighted()); }
   }];
 }
 

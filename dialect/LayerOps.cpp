@@ -15,24 +15,28 @@ LogicalResult expectEps(Operation *op, double eps) {
 }
 
 /// `[N, groups]`
-FailureOr<Shape> statisticsShape(Operation *op, Value input, int64_t groups) {
+FailureOr<Extents> statisticsShape(Requirements &needs, Operation *op, Value input, int64_t groups) {
   if (failed(expectMinRank(op, "input", input, 2)) ||
       failed(expectInRange(op, "groups", groups, 1, kMaxElements)))
     return failure();
-  if (shapeOf(input)[1] % groups != 0)
-    return refuse(op, "{0} groups do not divide the {1} channels of {2}", groups, shapeOf(input)[1],
-                  describe("input", input));
-  return Shape{shapeOf(input)[0], groups};
+  const Extents shape = extentsOf(input);
+  if (failed(needs.equal(shape[1] % groups, 0, [&] {
+        return Message("{} groups do not divide the {} channels of {}",
+                       {groups, shape[1], describe("input", input)});
+      })))
+    return failure();
+  return Extents{shape[0], groups};
 }
 
-template <typename Op> FailureOr<Shape> inferNormShape(Op op, ArrayRef<int64_t> statistics) {
-  int64_t channels = shapeOf(op.getInput())[1];
-  if (failed(expectShape(op, "mean", op.getMean(), statistics)) ||
-      failed(expectShape(op, "variance", op.getVariance(), statistics)) ||
-      failed(expectShape(op, "weight", op.getWeight(), {channels})) ||
-      failed(expectShape(op, "bias", op.getBias(), {channels})) || failed(expectEps(op, op.getEps())))
+template <typename Op>
+FailureOr<Extents> inferNormShape(Requirements &needs, Op op, const Extents &statistics) {
+  const Extent channels = extentsOf(op.getInput())[1];
+  if (failed(expectShape(needs, "mean", op.getMean(), statistics)) ||
+      failed(expectShape(needs, "variance", op.getVariance(), statistics)) ||
+      failed(expectShape(needs, "weight", op.getWeight(), {channels})) ||
+      failed(expectShape(needs, "bias", op.getBias(), {channels})) || failed(expectEps(op, op.getEps())))
     return failure();
-  return Shape(shapeOf(op.getInput()));
+  return extentsOf(op.getInput());
 }
 
 LogicalResult checkOwnCoordinates(ResampleOp op) {
@@ -51,87 +55,95 @@ LogicalResult checkOwnCoordinates(ResampleOp op) {
 
 } // namespace
 
-FailureOr<Shape> MomentsOp::inferShape() { return statisticsShape(*this, getInput(), getGroups()); }
+FailureOr<Extents> MomentsOp::inferShape(Requirements &needs) {
+  return statisticsShape(needs, *this, getInput(), getGroups());
+}
 
-FailureOr<Shape> GroupNormOp::inferShape() {
-  FailureOr<Shape> statistics = statisticsShape(*this, getInput(), getGroups());
+FailureOr<Extents> GroupNormOp::inferShape(Requirements &needs) {
+  FailureOr<Extents> statistics = statisticsShape(needs, *this, getInput(), getGroups());
   if (failed(statistics))
     return failure();
-  return inferNormShape(*this, *statistics);
+  return inferNormShape(needs, *this, *statistics);
 }
 
-FailureOr<Shape> BatchNormOp::inferShape() {
+FailureOr<Extents> BatchNormOp::inferShape(Requirements &needs) {
   if (failed(expectMinRank(*this, "input", getInput(), 2)))
     return failure();
-  return inferNormShape(*this, {shapeOf(getInput())[1]});
+  return inferNormShape(needs, *this, {extentsOf(getInput())[1]});
 }
 
-FailureOr<Shape> LayerNormOp::inferShape() {
-  Shape shape(shapeOf(getInput()));
+FailureOr<Extents> LayerNormOp::inferShape(Requirements &needs) {
+  Extents shape = extentsOf(getInput());
   if (failed(expectAxes(*this, getInput(), getAxes())) ||
-      failed(expectBroadcastsTo(*this, "weight", getWeight(), shape)) ||
-      failed(expectBroadcastsTo(*this, "bias", getBias(), shape)) || failed(expectEps(*this, getEps())))
+      failed(expectBroadcastsTo(needs, "weight", getWeight(), shape)) ||
+      failed(expectBroadcastsTo(needs, "bias", getBias(), shape)) || failed(expectEps(*this, getEps())))
     return failure();
   return shape;
 }
 
-FailureOr<Shape> SoftmaxOp::inferShape() {
+FailureOr<Extents> SoftmaxOp::inferShape(Requirements &needs) {
   if (failed(expectAxes(*this, getInput(), getAxes())))
     return failure();
   if (getGroups() != 1 &&
       (getGroups() < 1 || !llvm::is_contained(getAxes(), 1) || shapeOf(getInput())[1] % getGroups() != 0))
     return refuse(*this, "expected groups that divide axis 1, which must be among the axes, found {0}",
                   getGroups());
-  return Shape(shapeOf(getInput()));
+  return extentsOf(getInput());
 }
 
-FailureOr<Shape> ResampleOp::inferShape() {
+FailureOr<Extents> ResampleOp::inferShape(Requirements &needs) {
   if (failed(expectAxes(*this, getInput(), getAxes())) ||
-      failed(expectPerAxis(*this, "a size", getSize(), getAxes().size(), 0, kMaxTableEntries)) ||
+      failed(expectExtents(*this, "a size", getSize(), getAxes().size(), 0, kMaxTableEntries)) ||
       failed(checkOwnCoordinates(*this)))
     return failure();
   if (!std::isfinite(getCubicCoefficient()))
     return refuse(*this, "expected a finite cubic_coefficient, found ") << getCubicCoefficient();
-  Shape shape(shapeOf(getInput()));
+  Extents shape = extentsOf(getInput());
   for (auto [axis, size] : llvm::zip(getAxes(), getSize())) {
-    if (shape[axis] == 0 && size > 0)
+    if (shape[axis] == 0 && size != 0)
       return refuse(*this, "axis {0} of {1} is empty, and cannot be resampled to {2}", axis,
                     describe("input", getInput()), size);
-    if (failed(expectInRange(*this, "a resampled extent", shape[axis], 0, kMaxTableEntries)))
+    if (failed(expectExtents(*this, "a resampled extent", {shape[axis]}, 1, 0, kMaxTableEntries)))
       return failure();
     shape[axis] = size;
   }
   return shape;
 }
 
-FailureOr<Shape> LinearOp::inferShape() {
-  ArrayRef<int64_t> weight = shapeOf(getWeight());
+FailureOr<Extents> LinearOp::inferShape(Requirements &needs) {
+  const Extents weight = extentsOf(getWeight());
   if (failed(expectMinRank(*this, "input", getInput(), 1)))
     return failure();
   if (weight.size() != 2)
     return refuse(*this, "expected {0} to have rank 2, found shape {1}", describe("weight", getWeight()),
-                  listed(weight));
-  Shape shape(shapeOf(getInput()));
-  if (shape.back() != weight[1])
-    return refuse(*this, "{0} expects {1} features on the last axis, but {2} has shape {3}",
-                  describe("weight", getWeight()), weight[1], describe("input", getInput()), listed(shape));
-  if (failed(expectShape(*this, "bias", getBias(), {weight[0]})))
+                  weight);
+  Extents shape = extentsOf(getInput());
+  if (failed(needs.equal(shape.back(), weight[1], [&] {
+        return Message("{} expects {} features on the last axis, but {} has shape {}",
+                       {describe("weight", getWeight()), weight[1], describe("input", getInput()), shape});
+      })))
+    return failure();
+  if (failed(expectShape(needs, "bias", getBias(), {weight[0]})))
     return failure();
   shape.back() = weight[0];
   return shape;
 }
 
-FailureOr<Shape> MatmulOp::inferShape() {
+FailureOr<Extents> MatmulOp::inferShape(Requirements &needs) {
   if (failed(expectMinRank(*this, "left operand", getLhs(), 1)) ||
       failed(expectMinRank(*this, "right operand", getRhs(), 1)))
     return failure();
-  ArrayRef<int64_t> lhs = shapeOf(getLhs()), rhs = shapeOf(getRhs());
-  auto batch = [](ArrayRef<int64_t> shape) { return shape.drop_back(std::min<size_t>(shape.size(), 2)); };
-  std::optional<Shape> shape = broadcastShapes(batch(lhs), batch(rhs));
-  if (!shape || lhs.back() != rhs[batch(rhs).size()])
-    return refuse(*this, "cannot multiply {0} of shape {1} by {2} of shape {3}: {4}",
-                  describe("left operand", getLhs()), listed(lhs), describe("right operand", getRhs()),
-                  listed(rhs), shape ? "the inner extents differ" : "the batches do not broadcast");
+  const Extents lhs = extentsOf(getLhs()), rhs = extentsOf(getRhs());
+  auto explain = [&](StringRef reason) {
+    return Message(
+        "cannot multiply {} of shape {} by {} of shape {}: {}",
+        {describe("left operand", getLhs()), lhs, describe("right operand", getRhs()), rhs, reason});
+  };
+  FailureOr<Extents> shape = broadcastShapes(needs, lhs.withoutLast(2), rhs.withoutLast(2),
+                                             [&] { return explain("the batches do not broadcast"); });
+  if (failed(shape) || failed(needs.equal(lhs.back(), rhs.last(2).front(),
+                                          [&] { return explain("the inner extents differ"); })))
+    return failure();
   if (lhs.size() > 1)
     shape->push_back(lhs[lhs.size() - 2]);
   if (rhs.size() > 1)

@@ -41,17 +41,18 @@ def ConvOp : Lamella_ConvOp<"conv", (ins OptionalAttr<TypedArrayAttrBase<PhasesA
   }];
 }
 
-def DeconvOp : Lamella_ConvOp<"deconv", (ins DenseI64ArrayAttr:$output_padding)> {
+def DeconvOp : Lamella_ConvOp<"deconv", (ins ExtentsAttr:$output_padding)> {
   let summary = "Transposed convolution";
   let description = [{
-    The weight is `[I, O/groups, k...]`. Padding crops the result, and `output_padding` extends its end.
+    The weight is `[I, O/groups, k...]`. Padding crops the result, and `output_padding` extends its end. An
+    open amount may be of either sign.
 
     ```mlir
     %y = lamella.deconv %x weight %w stride [2] dilation [1] padding [1] [1] output_padding [0]
         : (tensor<1x8x6xf32>, tensor<8x4x4xf32>) -> tensor<1x4x12xf32>
     ```
   }];
-  let assemblyFormat = geometry # "`output_padding` $output_padding" # types;
+  let assemblyFormat = geometry # "`output_padding` custom<Extents>($output_padding)" # types;
 }
 
 def MomentsOp : Lamella_TensorOp<"moments"> {
@@ -119,12 +120,14 @@ def ResampleOp : Lamella_TensorOp<"resample"> {
     %y = lamella.resample linear %x axes [2] size [12] half_pixel : (tensor<1x8x6xf32>) -> tensor<1x8x12xf32>
     ```
   }];
-  let arguments = (ins Lamella_Tensor:$input, ResampleMode:$mode, DenseI64ArrayAttr:$axes, DenseI64ArrayAttr:$size,
+  let arguments = (ins Lamella_Tensor:$input, ResampleMode:$mode, DenseI64ArrayAttr:$axes, ExtentsAttr:$size,
                        Coordinates:$coordinates, OptionalAttr<Rounding>:$rounding,
                        OptionalAttr<DenseF64ArrayAttr>:$step, OptionalAttr<DenseF64ArrayAttr>:$offset,
                        DefaultValuedAttr<RealAttr, "-0.75">:$cubic_coefficient, UnitAttr:$antialias,
                        UnitAttr:$exclude_outside);
-  let assemblyFormat = "$mode $input `axes` $axes `size` $size $coordinates (`rounding` $rounding^)?" # types;
+  let assemblyFormat = [{
+    $mode $input `axes` $axes `size` custom<Extents>($size) $coordinates (`rounding` $rounding^)?
+  }] # types;
 }
 
 def PoolOp : Lamella_TensorOp<"pool"> {

@@ -30,6 +30,16 @@ bool isPermutation(ArrayRef<int64_t> order) {
   return std::ranges::is_permutation(order, rowMajor(std::ssize(order)));
 }
 
+Extents storedExtents(LayoutAttr layout, const Extents &extents) {
+  Extents stored;
+  stored.reserve(extents.size() + 1);
+  for (int64_t axis : layout.getOrder())
+    stored.push_back(ceilDiv(extents[axis], axis == layout.getBlockAxis() ? layout.getBlock() : 1));
+  if (layout.getBlock() > 1)
+    stored.emplace_back(layout.getBlock());
+  return stored;
+}
+
 } // namespace
 
 LogicalResult LayoutAttr::verify(EmitError emitError, ArrayRef<int64_t> order, int64_t blockAxis,
@@ -50,7 +60,7 @@ LayoutAttr LayoutAttr::blocked(MLIRContext *context, int64_t rank, int64_t block
 
 LayoutAttr LayoutAttr::of(Type type) {
   auto tensor = llvm::cast<RankedTensorType>(type);
-  if (auto layout = llvm::dyn_cast_or_null<LayoutAttr>(tensor.getEncoding()))
+  if (auto layout = llvm::dyn_cast_or_null<LayoutAttr>(namedLayout(tensor)))
     return layout;
   return blocked(type.getContext(), tensor.getRank(), 1);
 }
@@ -88,13 +98,10 @@ std::string LayoutAttr::tag() const {
 bool LayoutAttr::isPlain() const { return getBlock() == 1 && llvm::is_sorted(getOrder()); }
 
 Shape LayoutAttr::storedShape(ArrayRef<int64_t> shape) const {
-  Shape stored;
-  for (int64_t axis : getOrder())
-    stored.push_back(llvm::divideCeilSigned(shape[axis], axis == getBlockAxis() ? getBlock() : 1));
-  if (getBlock() > 1)
-    stored.push_back(getBlock());
-  return stored;
+  return Shape(ArrayRef(storedExtents(*this, shape).fixed()));
 }
+
+Extents storedExtentsOf(Type tensor) { return storedExtents(LayoutAttr::of(tensor), extentsOf(tensor)); }
 
 Attribute LayoutAttr::parse(AsmParser &parser, Type) {
   if (parser.parseLess())

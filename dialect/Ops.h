@@ -1,5 +1,7 @@
 #pragma once
 
+#include "dialect/Extents.h"
+
 #include <mlir/Bytecode/BytecodeOpInterface.h>
 #include <mlir/Dialect/Func/IR/FuncOps.h>
 #include <mlir/IR/Builders.h>
@@ -16,6 +18,7 @@ using llvm::StringRef;
 using mlir::Operation;
 using mlir::Value;
 using Shape = SmallVector<int64_t>;
+class Requirements;
 
 /// Checks the op's constraints, and that its results have the shape that they imply.
 mlir::LogicalResult verifyInferredShape(Operation *op);
@@ -37,8 +40,11 @@ constexpr llvm::StringLiteral kOverwritesAttr = "lamella.overwrites";
 constexpr llvm::StringLiteral kTargetAttr = "lamella.target";
 constexpr llvm::StringLiteral kScheduleAttr = "lamella.schedule";
 constexpr llvm::StringLiteral kKernelAttr = "lamella.kernel";
+/// The counters of a `TapFormulaAttr`.
+constexpr llvm::StringLiteral kPositionName = "o", kTapName = "t";
 
 inline mlir::RankedTensorType typeOf(Value tensor) { return cast<mlir::RankedTensorType>(tensor.getType()); }
+/// At the typical sizes, as `countOf` and `storedBytes` are: see "dialect/Extents.h".
 inline ArrayRef<int64_t> shapeOf(Value tensor) { return typeOf(tensor).getShape(); }
 inline int64_t rankOf(Value tensor) { return typeOf(tensor).getRank(); }
 inline int64_t countOf(Value tensor) { return typeOf(tensor).getNumElements(); }
@@ -46,6 +52,11 @@ inline mlir::Type dtypeOf(Value tensor) { return typeOf(tensor).getElementType()
 
 /// Gives each result of `op` its inferred shape, and keeps its dtype. Emits an error on failure.
 mlir::LogicalResult inferResultTypes(Operation *op);
+/// The same for an op of the model's own, whose function then has its requirements. Throws `OpenExtentError`
+/// for a weight with an open extent, and for a formula that is too long.
+mlir::LogicalResult admit(Operation *op);
+/// Only adds its requirements.
+mlir::LogicalResult recordRequirements(Operation *op);
 
 /// Builds an op that is known to be valid, with a result of `dtype` and of the inferred shape.
 template <typename Op, typename... Args>
@@ -68,5 +79,7 @@ int64_t storedBytes(mlir::Type tensor);
 
 /// The names of the model's nodes in a location, each once.
 SmallVector<StringRef> nodeNames(mlir::Location location);
+/// "FILE:LINE:COL: error: node 'x': ", without the parts that the location lacks.
+std::string errorPrefix(mlir::Location location);
 
 } // namespace lamella::ir

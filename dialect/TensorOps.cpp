@@ -7,40 +7,63 @@ using namespace mlir;
 namespace lamella::ir {
 namespace {
 
-template <typename Op> LogicalResult expectOneOrPerPosition(Op op, StringRef role, Value parameter) {
-  if (!parameter || countOf(parameter) == 1)
+template <typename Op>
+LogicalResult expectOneOrPerPosition(Requirements &needs, Op op, StringRef role, Value parameter) {
+  if (!parameter || isSingle(parameter))
     return success();
   if (failed(expectAxes(op, op.getInput(), {op.getAxis()})))
     return failure();
-  return expectShape(op, role, parameter, {shapeOf(op.getInput())[op.getAxis()]});
+  return expectShape(needs, role, parameter, {extentsOf(op.getInput())[op.getAxis()]});
 }
 
-template <typename Op> FailureOr<Shape> inferQuantizationShape(Op op) {
-  if (failed(expectOneOrPerPosition(op, "scale", op.getScale())) ||
-      failed(expectOneOrPerPosition(op, "zero_point", op.getZeroPoint())))
+template <typename Op> FailureOr<Extents> inferQuantizationShape(Requirements &needs, Op op) {
+  if (failed(expectOneOrPerPosition(needs, op, "scale", op.getScale())) ||
+      failed(expectOneOrPerPosition(needs, op, "zero_point", op.getZeroPoint())))
     return failure();
-  return Shape(shapeOf(op.getInput()));
+  return extentsOf(op.getInput());
 }
 
 /// The shape after `size` positions are taken along the op's axis, of which `positions` has the extremes.
-template <typename Op, typename Positions>
-FailureOr<Shape> inferSelectionShape(Op op, int64_t size, const Positions &positions) {
+template <typename Op>
+FailureOr<Extents> inferSelectionShape(Requirements &needs, Op op, const Extent &size,
+                                       const Extents &positions) {
   if (failed(expectAxes(op, op.getInput(), {op.getAxis()})))
     return failure();
-  Shape shape(shapeOf(op.getInput()));
-  for (int64_t position : positions)
-    if (position < 0 || position >= shape[op.getAxis()])
-      return refuse(op, "{0} has shape {1}, and so no position {2} on axis {3}",
-                    describe("input", op.getInput()), listed(shape), position, op.getAxis());
+  Extents shape = extentsOf(op.getInput());
+  for (const Extent &position : positions) {
+    auto explain = [&] {
+      return Message("{} has shape {}, and so no position {} on axis {}",
+                     {describe("input", op.getInput()), shape, position, op.getAxis()});
+    };
+    if (failed(needs.atLeast(position, 0, explain)) ||
+        failed(needs.atLeast(shape[op.getAxis()] - 1, position, explain)))
+      return failure();
+  }
   shape[op.getAxis()] = size;
   return shape;
 }
 
+template <typename T> Extents extremesOf(ArrayRef<T> positions) {
+  return positions.empty() ? Extents()
+                           : Extents{*llvm::min_element(positions), *llvm::max_element(positions)};
+}
+
+LogicalResult checkFormula(TapsOp op, TapFormulaAttr formula) {
+  const bool hasSimpleCount =
+      formula.getCount().isFixed() || (op.getCombiner() == Combiner::sum && op.isWeighted());
+  if (!op.getIndices().empty() || op.getWeights() || !hasSimpleCount)
+    return refuse(op, "expected no table beside a formula, and weights for an open count of taps");
+  for (const Extent &extent : {formula.getCount(), formula.getReach()})
+    if (failed(expectInRange(op, "taps", extent.highest(), 1, kMaxStep)))
+      return failure();
+  return success();
+}
+
 /// The most that a mode can add to one end of an axis.
-int64_t paddingLimit(PadMode mode, int64_t extent) {
+Extent paddingLimit(PadMode mode, const Extent &extent) {
   switch (mode) {
   case PadMode::reflect:
-    return std::max<int64_t>(extent - 1, 0);
+    return max(extent - 1, 0);
   case PadMode::circular:
     return extent;
   case PadMode::replicate:
@@ -53,38 +76,47 @@ int64_t paddingLimit(PadMode mode, int64_t extent) {
 
 } // namespace
 
-FailureOr<Shape> MapOp::inferShape() {
+FailureOr<Extents> MapOp::inferShape(Requirements &needs) {
   const Elementwise *function = findElementwise(getFunction());
   if (!function)
     return refuse(*this, "there is no elementwise function '{0}'", getFunction());
   if (getInputs().size() != function->arity)
     return refuse(*this, "expected {0} operand{1} for '{2}', found {3}", function->arity,
                   function->arity == 1 ? "" : "s", getFunction(), getInputs().size());
-  Shape shape;
+  Extents shape;
   for (Value input : getInputs()) {
-    std::optional<Shape> joined = broadcastShapes(shape, shapeOf(input));
-    if (!joined)
-      return refuse(*this, "expected {0} to broadcast with {1}, found shape {2}", describe("operand", input),
-                    listed(shape), listed(shapeOf(input)));
+    const FailureOr<Extents> joined = broadcastShapes(needs, shape, extentsOf(input), [&] {
+      return Message("expected {} to broadcast with {}, found shape {}",
+                     {describe("operand", input), shape, extentsOf(input)});
+    });
+    if (failed(joined))
+      return failure();
     shape = *joined;
   }
   return shape;
 }
 
-FailureOr<Shape> CastOp::inferShape() { return Shape(shapeOf(getInput())); }
-FailureOr<Shape> QuantizeOp::inferShape() { return inferQuantizationShape(*this); }
-FailureOr<Shape> DequantizeOp::inferShape() { return inferQuantizationShape(*this); }
-
-FailureOr<Shape> ReorderOp::inferShape() {
-  if (getLanes() && failed(expectAxes(*this, getInput(), {*getLanes()})))
-    return failure();
-  return Shape(shapeOf(getInput()));
+FailureOr<Extents> SizeOp::inferShape(Requirements &) { return Extents(); }
+FailureOr<Extents> CastOp::inferShape(Requirements &needs) { return extentsOf(getInput()); }
+FailureOr<Extents> QuantizeOp::inferShape(Requirements &needs) {
+  return inferQuantizationShape(needs, *this);
+}
+FailureOr<Extents> DequantizeOp::inferShape(Requirements &needs) {
+  return inferQuantizationShape(needs, *this);
 }
 
-FailureOr<Shape> ReduceOp::inferShape() {
+FailureOr<Extents> ReorderOp::inferShape(Requirements &needs) {
+  if (getLanes() && failed(expectAxes(*this, getInput(), {*getLanes()})))
+    return failure();
+  const Extents own = extentsOf(getInput()), stated = extentsOf(getResult());
+  auto mayBeEqual = [](const Extent &a, const Extent &b) { return a == b || !(a - b).isFixed(); };
+  return llvm::equal(own, stated, mayBeEqual) ? stated : own;
+}
+
+FailureOr<Extents> ReduceOp::inferShape(Requirements &needs) {
   if (failed(expectAxes(*this, getInput(), getAxes())))
     return failure();
-  Shape shape(shapeOf(getInput()));
+  Extents shape = extentsOf(getInput());
   if (getCombiner() == Combiner::argmax) {
     if (getAxes().size() != 1)
       return refuse(*this, "expected one axis for argmax, found {0}", listed(getAxes()));
@@ -97,117 +129,148 @@ FailureOr<Shape> ReduceOp::inferShape() {
   return shape;
 }
 
-FailureOr<Shape> ConcatOp::inferShape() {
+FailureOr<Extents> ConcatOp::inferShape(Requirements &needs) {
   if (getInputs().empty())
     return refuse(*this, "expected at least one tensor to join");
   Value first = getInputs().front();
   int64_t axis = getAxis();
   if (failed(expectAxes(*this, first, {axis})))
     return failure();
-  Shape shape(shapeOf(first));
-  WideInt total = 0;
+  Extents shape = extentsOf(first);
+  Extent total;
   for (Value input : getInputs()) {
-    if (rankOf(input) == rankOf(first))
-      shape[axis] = shapeOf(input)[axis];
-    if (shapeOf(input) != ArrayRef(shape))
-      return refuse(*this, "expected shapes that differ on axis {0} alone, but {1} has {2} and {3} has {4}",
-                    axis, describe("first input", first), listed(shapeOf(first)), describe("input", input),
-                    listed(shapeOf(input)));
-    total += shape[axis];
+    const Extents own = extentsOf(input);
+    if (own.size() == shape.size())
+      shape[axis] = own[axis];
+    if (failed(needs.equal(own, shape, [&] {
+          return Message(
+              "expected shapes that differ on axis {} alone, but {} has {} and {} has {}",
+              {axis, describe("first input", first), extentsOf(first), describe("input", input), own});
+        })))
+      return failure();
+    needs.notEmpty(own[axis],
+                   [&] { return Message("cannot join an empty part along open axis {}", {axis}); });
+    llvm::transform(llvm::seq(shape.size()), shape.begin(),
+                    [&](size_t a) { return simpler(shape[a], own[a]); });
+    total += own[axis];
   }
-  shape[axis] = saturated(total);
+  shape[axis] = total;
   return shape;
 }
 
-FailureOr<Shape> SliceOp::inferShape() {
+FailureOr<Extents> SliceOp::inferShape(Requirements &needs) {
   if (getStep() == 0)
     return refuse(*this, "expected a step other than 0");
-  if (failed(expectInRange(*this, "a size", getSize(), 0, kMaxElements)) ||
+  if (failed(expectExtents(*this, "a size", {getSize()}, 1, 0, kMaxElements)) ||
       failed(expectInRange(*this, "a step", getStep(), -kMaxElements, kMaxElements)))
     return failure();
-  Shape ends;
-  if (getSize() > 0)
-    ends = {getStart(), saturated(getStart() + WideInt{getSize() - 1} * getStep())};
-  return inferSelectionShape(*this, getSize(), ends);
+  Extents ends;
+  if (getSize() != 0)
+    ends = {getStart(), getStart() + (getSize() - 1) * getStep()};
+  return inferSelectionShape(needs, *this, getSize(), ends);
 }
 
-FailureOr<Shape> GatherOp::inferShape() {
+FailureOr<Extents> GatherOp::inferShape(Requirements &needs) {
   if (llvm::any_of(getIndices(), [](int64_t index) { return index > INT32_MAX; }))
     return refuse(*this, "expected indices of at most {0}", INT32_MAX);
-  return inferSelectionShape(*this, std::ssize(getIndices()), getIndices());
+  return inferSelectionShape(needs, *this, std::ssize(getIndices()), extremesOf(getIndices()));
 }
 
-FailureOr<Shape> TapsOp::inferShape() {
+int64_t TapsOp::tapCount() {
+  if (getFormula())
+    return std::max<int64_t>(getFormula()->getCount().typical(), 1);
+  return getSize() == 0 ? 0 : std::ssize(getIndices()) / getSize();
+}
+
+FailureOr<Extents> TapsOp::inferShape(Requirements &needs) {
   if (getCombiner() == Combiner::mean || getCombiner() == Combiner::min)
     return refuse(*this, "expected taps of sum, max or argmax, found {0}", stringifyCombiner(getCombiner()));
+  if (const TapFormulaAttr formula = getFormulaAttr()) {
+    if (failed(checkFormula(*this, formula)))
+      return failure();
+    return inferSelectionShape(needs, *this, formula.getSize(), {});
+  }
   int64_t entries = std::ssize(getIndices());
   if (getSize() < 0 || entries != tapCount() * getSize() || (getSize() > 0 && entries == 0))
     return refuse(*this, "expected {0} equal rows of indices, found {1} indices", getSize(), entries);
   if (getWeights() && std::ssize(*getWeights()) != entries)
     return refuse(*this, "expected a weight for each of {0} indices, found {1}", entries,
                   getWeights()->size());
-  return inferSelectionShape(*this, getSize(), getIndices());
+  return inferSelectionShape(needs, *this, getSize(), extremesOf(getIndices()));
 }
 
-FailureOr<Shape> PadOp::inferShape() {
-  Shape shape(shapeOf(getInput()));
-  if (failed(expectPerAxis(*this, "padding", getBefore(), shape.size(), -kMaxElements, kMaxElements)) ||
-      failed(expectPerAxis(*this, "padding", getAfter(), shape.size(), -kMaxElements, kMaxElements)))
+FailureOr<Extents> PadOp::inferShape(Requirements &needs) {
+  Extents shape = extentsOf(getInput());
+  if (failed(expectExtents(*this, "padding", getBefore(), shape.size(), -kMaxElements, kMaxElements)) ||
+      failed(expectExtents(*this, "padding", getAfter(), shape.size(), -kMaxElements, kMaxElements)))
     return failure();
   for (auto [axis, extent, before, after] : llvm::enumerate(shape, getBefore(), getAfter())) {
-    if (extent + std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0) < 0)
-      return refuse(*this, "padding of {0} and {1} crops more than the {2} positions on axis {3}", before,
-                    after, extent, axis);
-    if (int64_t limit = paddingLimit(getMode(), extent); std::max(before, after) > limit)
-      return refuse(*this,
-                    "expected {0} padding of at most {1} on axis {2}, which has {3} positions, found {4}",
-                    stringifyPadMode(getMode()), limit, axis, extent, std::max(before, after));
+    if (before == 0 && after == 0)
+      continue;
+    const Extent limit = paddingLimit(getMode(), extent), most = max(before, after);
+    if (failed(needs.atLeast(extent + min(before, 0) + min(after, 0), 0,
+                             [&] {
+                               return Message(
+                                   "padding of {} and {} crops more than the {} positions on axis {}",
+                                   {before, after, extent, axis});
+                             })) ||
+        failed(needs.atLeast(limit, most, [&] {
+          return Message("expected {} padding of at most {} on axis {}, which has {} positions, found {}",
+                         {stringifyPadMode(getMode()), limit, axis, extent, most});
+        })))
+      return failure();
+    needs.notEmpty(extent, [&] { return Message("cannot pad open axis {} where it is empty", {axis}); });
     extent += before + after;
   }
   return shape;
 }
 
-FailureOr<Shape> ReshapeOp::inferShape() {
-  if (failed(checkShape(getShape(), "the result", [&] { return emitError(); })))
+FailureOr<Extents> ReshapeOp::inferShape(Requirements &needs) {
+  const Extents shape = getShape(), input = extentsOf(getInput());
+  if (failed(checkShape(shape.typical(), "the result", [&] { return emitError(); })) ||
+      failed(needs.equal(shape.product(), input.product(), [&] {
+        return Message("shape {} holds {} values, but {} has {}, in shape {}",
+                       {shape, shape.product(), describe("input", getInput()), input.product(), input});
+      })))
     return failure();
-  if (int64_t count = ShapedType::getNumElements(getShape()); count != countOf(getInput()))
-    return refuse(*this, "shape {0} holds {1} values, but {2} has {3}, in shape {4}", listed(getShape()),
-                  count, describe("input", getInput()), countOf(getInput()), listed(shapeOf(getInput())));
-  return Shape(getShape());
+  return shape;
 }
 
-FailureOr<Shape> BroadcastOp::inferShape() {
-  if (failed(expectBroadcastsTo(*this, "input", getInput(), getShape())))
+FailureOr<Extents> BroadcastOp::inferShape(Requirements &needs) {
+  if (failed(expectBroadcastsTo(needs, "input", getInput(), getShape())))
     return failure();
-  return Shape(getShape());
+  return getShape();
 }
 
-FailureOr<Shape> TransposeOp::inferShape() {
+FailureOr<Extents> TransposeOp::inferShape(Requirements &needs) {
   if (std::ssize(getPerm()) != rankOf(getInput()))
     return refuse(*this, "expected a perm of all {0} axes of {1}, found {2}", rankOf(getInput()),
                   describe("input", getInput()), listed(getPerm()));
   if (failed(expectAxes(*this, getInput(), getPerm())))
     return failure();
-  Shape shape;
+  const Extents input = extentsOf(getInput());
+  Extents shape;
   for (int64_t axis : getPerm())
-    shape.push_back(shapeOf(getInput())[axis]);
+    shape.push_back(input[axis]);
   return shape;
 }
 
-FailureOr<Shape> PixelShuffleOp::inferShape() {
+FailureOr<Extents> PixelShuffleOp::inferShape(Requirements &needs) {
   if (failed(expectMinRank(*this, "input", getInput(), 3)) ||
       failed(expectInRange(*this, "a factor", getFactor(), 1, kMaxStep)))
     return failure();
-  Shape shape(shapeOf(getInput()));
+  Extents shape = extentsOf(getInput());
   int64_t cell = 1;
-  for (int64_t &extent : llvm::drop_begin(shape, 2)) {
+  for (Extent &extent : llvm::drop_begin(shape, 2)) {
     extent *= getFactor();
     cell = saturated(WideInt{cell} * getFactor());
   }
-  if (shape[1] % cell != 0)
-    return refuse(*this, "factor {0} needs a multiple of {1} channels, but {2} has {3}", getFactor(), cell,
-                  describe("input", getInput()), shape[1]);
-  shape[1] /= cell;
+  if (failed(needs.equal(shape[1] % cell, 0, [&] {
+        return Message("factor {} needs a multiple of {} channels, but {} has {}",
+                       {getFactor(), cell, describe("input", getInput()), shape[1]});
+      })))
+    return failure();
+  shape[1] = floorDiv(shape[1], cell);
   return shape;
 }
 

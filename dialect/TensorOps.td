@@ -8,6 +8,12 @@ def ConstantOp : Lamella_Op<"constant", [Pure, AllTypesMatch<["value", "result"]
   let hasVerifier = 1;
 }
 
+def SizeOp : Lamella_TensorOp<"size"> {
+  let summary = "An extent as a tensor of rank 0, such as the count that the gradient of a mean divides by";
+  let arguments = (ins ExtentAttr:$value);
+  let assemblyFormat = "custom<Extent>($value)" # types;
+}
+
 def MapOp : Lamella_TensorOp<"map"> {
   let summary = "An elementwise function, with NumPy broadcasting";
   let description = [{
@@ -56,8 +62,10 @@ def ConcatOp : Lamella_TensorOp<"concat"> {
 
 def SliceOp : Lamella_TensorOp<"slice"> {
   let summary = "Takes `size` positions along `axis`, from `start` in steps of `step`, which may be negative";
-  let arguments = (ins Lamella_Tensor:$input, IntAttr:$axis, IntAttr:$start, IntAttr:$size, IntAttr:$step);
-  let assemblyFormat = "$input `axis` $axis `start` $start `size` $size `step` $step" # types;
+  let arguments = (ins Lamella_Tensor:$input, IntAttr:$axis, ExtentAttr:$start, ExtentAttr:$size, IntAttr:$step);
+  let assemblyFormat = [{
+    $input `axis` $axis `start` custom<Extent>($start) `size` custom<Extent>($size) `step` $step
+  }] # types;
 }
 
 def GatherOp : Lamella_TensorOp<"gather"> {
@@ -68,21 +76,23 @@ def GatherOp : Lamella_TensorOp<"gather"> {
 
 def PadOp : Lamella_TensorOp<"pad"> {
   let summary = "Extends every axis by `before` and `after`; a negative amount crops";
-  let arguments = (ins Lamella_Tensor:$input, PadMode:$mode, DenseI64ArrayAttr:$before, DenseI64ArrayAttr:$after,
+  let arguments = (ins Lamella_Tensor:$input, PadMode:$mode, ExtentsAttr:$before, ExtentsAttr:$after,
                        DefaultValuedAttr<RealAttr, "0.0">:$value);
-  let assemblyFormat = "$mode $input `by` $before $after (`value` $value^)?" # types;
+  let assemblyFormat = [{
+    $mode $input `by` custom<Extents>($before) custom<Extents>($after) (`value` $value^)?
+  }] # types;
 }
 
 def ReshapeOp : Lamella_TensorOp<"reshape"> {
   let summary = "The same values in row-major order, in another shape";
-  let arguments = (ins Lamella_Tensor:$input, DenseI64ArrayAttr:$shape);
-  let assemblyFormat = "$input `to` $shape" # types;
+  let arguments = (ins Lamella_Tensor:$input, ExtentsAttr:$shape);
+  let assemblyFormat = "$input `to` custom<Extents>($shape)" # types;
 }
 
 def BroadcastOp : Lamella_TensorOp<"broadcast"> {
   let summary = "Repeats a tensor to `shape`, by NumPy's rules";
-  let arguments = (ins Lamella_Tensor:$input, DenseI64ArrayAttr:$shape);
-  let assemblyFormat = "$input `to` $shape" # types;
+  let arguments = (ins Lamella_Tensor:$input, ExtentsAttr:$shape);
+  let assemblyFormat = "$input `to` custom<Extents>($shape)" # types;
 }
 
 def TransposeOp : Lamella_TensorOp<"transpose"> {
@@ -102,6 +112,8 @@ def ReorderOp : Lamella_TensorOp<"reorder"> {
   let description = [{
     It stands between a caller's array and the graph. Inside a planned kernel it has `lanes`, the axis along
     which its input is computed, and turns vectors along that axis into vectors along its reader's.
+
+    The result's type may also spell the input's extents in another way that the requirements make equal.
   }];
   let arguments = (ins Lamella_Tensor:$input, OptionalAttr<IntAttr>:$lanes);
   let assemblyFormat = "$input (`lanes` $lanes^)?" # types;

@@ -56,9 +56,10 @@ int64_t ConvGeometry::phases() const {
 bool hasDisjointWindows(ConvOp conv) {
   const ConvGeometry geometry(conv);
   for (auto [index, axis] : llvm::enumerate(geometry.axes)) {
-    const int64_t positions = ceilDiv(shapeOf(conv)[index + 2], axis.phases());
+    const Extent positions = ceilDiv(extentsOf(conv)[index + 2], axis.phases());
     if (axis.reach() > axis.stride || axis.firstOffset() < 0 ||
-        axis.firstOffset() + axis.window(positions) > shapeOf(conv.getInput())[index + 2])
+        !extentsOf(conv.getInput())[index + 2].isAtLeast(axis.firstOffset() + (positions - 1) * axis.stride +
+                                                         axis.reach()))
       return false;
   }
   return true;
@@ -72,8 +73,8 @@ double multiplicationsOf(ConvOp conv) {
   return count;
 }
 
-TapBounds::TapBounds(TapsOp taps) {
-  const int64_t size = taps.getSize(), count = taps.tapCount();
+TapBounds::TapBounds(TapsOp taps) : formula(taps.getFormulaAttr()) {
+  const int64_t size = formula ? 0 : taps.getSize(), count = taps.tapCount();
   for (int64_t o = 0; o < size; ++o) {
     ArrayRef<int32_t> row = taps.getIndices().slice(o * count, count);
     lowest.push_back(*llvm::min_element(row));
@@ -84,6 +85,10 @@ TapBounds::TapBounds(TapsOp taps) {
 }
 
 int64_t TapBounds::window(int64_t outputs) const {
+  if (formula)
+    return (ceilDiv((outputs - 1) * formula.getAdvance().typical(), Extent(formula.getPeriod().typical())) +
+            formula.getReach())
+        .typical();
   const int64_t size = std::ssize(lowest), run = std::min(outputs, size);
   int64_t widest = 1;
   for (int64_t first = 0; first + run <= size; ++first)
@@ -93,6 +98,8 @@ int64_t TapBounds::window(int64_t outputs) const {
 
 std::optional<TapPeriod> TapPeriod::of(TapsOp taps, int64_t granule) {
   constexpr int64_t kMostGranules = 4;
+  if (taps.getFormula())
+    return std::nullopt;
   const TapBounds bounds(taps);
   const int64_t count = taps.tapCount();
   for (int64_t outputs = granule; outputs <= kMostGranules * granule; outputs += granule) {
@@ -127,14 +134,20 @@ TapsOp filteredOnDemand(TapsOp taps) {
   auto inner = taps.getInput().getDefiningOp<TapsOp>();
   if (!inner || inner.getAxis() == taps.getAxis() || std::max(inner.tapCount(), taps.tapCount()) > kMostTaps)
     return {};
+  if (inner.getFormula() && !inner.getFormula()->hasFixedSlope())
+    return {};
   const bool selects = inner.tapCount() == 1 && taps.tapCount() == 1;
-  return selects || std::ssize(taps.getIndices()) <= shapeOf(inner)[taps.getAxis()] ? inner : TapsOp();
+  return selects || taps.getSize() * taps.tapCount() <= shapeOf(inner)[taps.getAxis()] ? inner : TapsOp();
 }
 
 ArrayRef<int64_t> reducedAxes(Operation *op) {
   return llvm::TypeSwitch<Operation *, ArrayRef<int64_t>>(op)
       .Case<ReduceOp, SoftmaxOp, LayerNormOp>([](auto reduction) { return reduction.getAxes(); })
       .Default(ArrayRef<int64_t>());
+}
+
+bool readsOpenRows(Operation *op) {
+  return llvm::any_of(reducedAxes(op), [&](int64_t axis) { return isOpen(op->getOperand(0), axis); });
 }
 
 } // namespace lamella::ir

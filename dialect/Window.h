@@ -56,8 +56,16 @@ struct TapBounds {
   /// The most inputs that any run of this many outputs spans.
   int64_t window(int64_t outputs) const;
 
+  /// Empty for a formula, whose `window` is the one at the typical sizes.
   SmallVector<int32_t> lowest, highest;
+  TapFormulaAttr formula;
 };
+
+/// Keys's cubic up to a distance of 1, and from there to 2. It is factored so that it is exactly 0 at both.
+template <typename T> std::pair<T, T> cubicPieces(T distance, double a) {
+  return {(distance - 1) * (distance * (a + 2) * distance - distance - 1),
+          (distance - 1) * a * (distance - 2) * (distance - 2)};
+}
 
 /// Where a tap table repeats itself, as a pool's and a whole-numbered resampling's do away from the borders.
 /// Runs `first` to `last` of `outputs` outputs each all read as run `first` does, `inputs` further on each.
@@ -74,5 +82,7 @@ TapsOp filteredOnDemand(TapsOp taps);
 
 /// The axes that a reduce, softmax or layer norm reads whole.
 ArrayRef<int64_t> reducedAxes(Operation *op);
+/// Whether one of those is open. No scratch could hold such a row, so it is read where it lies.
+bool readsOpenRows(Operation *op);
 
 } // namespace lamella::ir

@@ -51,6 +51,16 @@ public:
     auto address = jit->lookup(function.symbol);
     if (!address)
       return report(address.takeError());
+    if (!function.measureSymbol.empty()) {
+      auto measure = jit->lookup(function.measureSymbol);
+      if (!measure)
+        return report(measure.takeError());
+      return Program{.entry = address->toPtr<abi::Entry>(),
+                     .scratchBytes = function.scratchBytes,
+                     .widestStep = function.widestStep,
+                     .owners = {jit},
+                     .measure = measure->toPtr<abi::Measure>()};
+    }
     // The number of workers is known here, so the workspace has one exact size.
     return Program{.entry = address->toPtr<abi::Entry>(),
                    .sharedBytes = function.workspaceBytes(threads),

@@ -12,14 +12,7 @@ Error errorAt(const SourcePosition &position, const llvm::Twine &message) {
 }
 
 Error errorAt(mlir::Location location, const llvm::Twine &message) {
-  SourcePosition position;
-  if (auto place = location->findInstanceOf<mlir::FileLineColLoc>())
-    position = {place.getFilename().str(), place.getLine(), place.getColumn()};
-  llvm::SmallVector<llvm::StringRef> names = ir::nodeNames(location);
-  if (names.empty())
-    return errorAt(position, message);
-  return errorAt(position,
-                 (names.size() == 1 ? "node '" : "nodes '") + llvm::join(names, "', '") + "': " + message);
+  return Error{(ir::errorPrefix(location) + message).str()};
 }
 
 mlir::Location locationOf(mlir::MLIRContext *context, const SourcePosition &position) {
@@ -40,8 +33,9 @@ void ErrorCatcher::throwIfFailed(mlir::LogicalResult result) {
     throwCaught();
 }
 
-void ErrorCatcher::throwCaught() {
-  throw Error(std::exchange(caught, std::nullopt).value_or("error: the compiler failed, and gave no reason"));
+Error ErrorCatcher::takeCaught() {
+  return Error(
+      std::exchange(caught, std::nullopt).value_or("error: the compiler failed, and gave no reason"));
 }
 
 } // namespace lamella

@@ -25,7 +25,8 @@ public:
     throwIfFailed(result);
     return std::move(*result);
   }
-  [[noreturn]] void throwCaught();
+  [[noreturn]] void throwCaught() { throw takeCaught(); }
+  Error takeCaught();
 
 private:
   std::optional<std::string> caught;

@@ -57,16 +57,17 @@ Value elu(const Value &x, double alpha, const Node &node) { return map("elu", {x
 Value prelu(const Value &x, const Value &weight, const Node &node) {
   NodeBuilder b("prelu", x, node);
   mlir::Value slopes = b.required(weight, "weight");
-  int64_t channels = x.rank() > 1 ? x.extent(1) : 1, count = ir::countOf(slopes);
-  if (weight.rank() > 1 || (count != 1 && count != channels))
-    b.fail("expected {0} to have shape [1] or [{1}], found {2}", ir::describe("weight", slopes), channels,
-           ir::listed(ir::shapeOf(slopes)));
-  ir::Shape alongChannels;
-  if (count != 1) {
-    alongChannels.assign(x.rank() - 1, 1);
-    alongChannels.front() = channels;
-  }
-  if (ir::shapeOf(slopes) != llvm::ArrayRef(alongChannels))
+  const Extent channels = x.rank() > 1 ? b.extent(1) : 1, count = weight.extents().product();
+  b.expect([&](ir::Requirements &needs) {
+    return needs.equal(Extents(std::max<int64_t>(weight.rank(), 1), count), {count == 1 ? count : channels},
+                       [&] {
+                         return ir::Message("expected {} to have shape [1] or [{}], found {}",
+                                            {ir::describe("weight", slopes), channels, weight.extents()});
+                       });
+  });
+  const Extents alongChannels =
+      count == 1 ? Extents() : Extents{count}.followedBy(Extents(x.extents().withoutFirst(2).size(), 1));
+  if (weight.extents() != alongChannels)
     slopes = b.buildAs<ir::ReshapeOp>(weight.dtype(), slopes, alongChannels);
   return b.finish(b.build<ir::MapOp>("prelu", mlir::ValueRange{b.input, slopes}));
 }

@@ -12,7 +12,7 @@ using detail::NodeBuilder;
 namespace {
 
 /// The gradient of a function that is linear in its argument, and so never reads that argument's values.
-Value transposeOf(llvm::StringRef kind, const Value &dy, const std::vector<int64_t> &shape, const Node &node,
+Value transposeOf(llvm::StringRef kind, const Value &dy, const Extents &shape, const Node &node,
                   llvm::function_ref<Value(const Value &)> forward) {
   NodeBuilder b(kind, dy, node);
   const Value unread = b.wrap(b.build<ir::BroadcastOp>(b.required(0.0, "shape"), shape));
@@ -28,9 +28,13 @@ std::vector<Value> gradients(const std::vector<Value> &outputs, const std::vecto
     return llvm::map_to_vector(values, [&](const Value &value) { return b.required(value, role); });
   };
   const auto wanted = operands(inputs, "inputs");
-  const auto types = llvm::map_to_vector(wanted, [](mlir::Value input) -> mlir::Type {
-    return mlir::RankedTensorType::get(ir::shapeOf(input), ir::dtypeOf(input));
-  });
+  const auto types = llvm::map_to_vector(
+      wanted, [](mlir::Value input) -> mlir::Type { return ir::withLayout(input.getType(), {}); });
+  for (auto [output, seed] :
+       llvm::zip(operands(outputs, "outputs"), operands(outputGradients, "output gradients")))
+    b.expect([&](ir::Requirements &needs) {
+      return ir::expectShape(needs, "gradient", seed, ir::extentsOf(output));
+    });
   std::vector<Value> results;
   for (mlir::Value result :
        b.buildTyped<ir::GradientOp>(types, operands(outputs, "outputs"),
@@ -42,16 +46,16 @@ std::vector<Value> gradients(const std::vector<Value> &outputs, const std::vecto
 
 std::vector<Value> gradients(const Value &loss, const std::vector<Value> &inputs, const Node &node) {
   NodeBuilder b("gradients", loss, node);
-  if (ir::countOf(b.input) != 1 || !isa<mlir::FloatType>(ir::dtypeOf(b.input)))
+  if (!ir::isSingle(b.input) || !isa<mlir::FloatType>(ir::dtypeOf(b.input)))
     b.fail("expected {0} to be a single float, found {1} {2}", ir::describe("loss", b.input),
-           dtypeName(loss.dtype()), formatShape(loss.shape()));
+           dtypeName(loss.dtype()), loss.extents());
   const mlir::Value one = b.buildAs<ir::BroadcastOp>(DType::f32, b.required(1.0, "loss"), loss.shape());
   std::vector<Value> results = gradients({loss}, {b.wrap(one)}, inputs, node);
   b.finish(one);
   return results;
 }
 
-Value convBackwardData(const Value &dy, const Value &weight, const std::vector<int64_t> &inputShape,
+Value convBackwardData(const Value &dy, const Value &weight, const Extents &inputShape,
                        const ConvOptions &options, const Node &node) {
   return transposeOf("conv_backward_data", dy, inputShape, node,
                      [&](const Value &input) { return conv(input, weight, options, node); });
@@ -63,7 +67,7 @@ Value convBackwardWeight(const Value &dy, const Value &input, const std::vector<
                      [&](const Value &weight) { return conv(input, weight, options, node); });
 }
 
-Value deconvBackwardData(const Value &dy, const Value &weight, const std::vector<int64_t> &inputShape,
+Value deconvBackwardData(const Value &dy, const Value &weight, const Extents &inputShape,
                          const ConvOptions &options, const Node &node) {
   return transposeOf("deconv_backward_data", dy, inputShape, node,
                      [&](const Value &input) { return deconv(input, weight, options, node); });
@@ -75,8 +79,8 @@ Value deconvBackwardWeight(const Value &dy, const Value &input, const std::vecto
                      [&](const Value &weight) { return deconv(input, weight, options, node); });
 }
 
-Value resampleBackward(const Value &dy, const std::vector<int64_t> &inputShape,
-                       const ResampleOptions &options, const Node &node) {
+Value resampleBackward(const Value &dy, const Extents &inputShape, const ResampleOptions &options,
+                       const Node &node) {
   return transposeOf("resample_backward", dy, inputShape, node,
                      [&](const Value &input) { return resample(input, options, node); });
 }

@@ -1,10 +1,10 @@
 #include "lamella/Graph.h"
 
 #include "dialect/Limits.h"
+#include "dialect/Requirements.h"
 #include "frontend/Compiler.h"
 #include "frontend/Footprint.h"
-#include "frontend/GraphState.h"
-#include "runtime/ModelState.h"
+#include "frontend/Specialise.h"
 
 #include <llvm/ADT/ScopeExit.h>
 
@@ -23,7 +23,7 @@ mlir::Value present(const Value &value) {
 /// Between a caller's array and the graph, whose own tensors are all row-major.
 mlir::Value reordered(GraphState &state, mlir::Value value, ir::LayoutAttr layout) {
   mlir::OpBuilder builder = state.builder();
-  auto type = mlir::RankedTensorType::get(ir::shapeOf(value), ir::dtypeOf(value), layout);
+  auto type = ir::withLayout(value.getType(), layout);
   return ir::ReorderOp::create(builder, state.position(), type, value, mlir::IntegerAttr());
 }
 
@@ -48,6 +48,7 @@ CompilerOptions resolved(const CompileOptions &options) {
 }
 
 std::vector<int64_t> Value::shape() const { return ir::shapeOf(present(*this)).vec(); }
+Extents Value::extents() const { return ir::extentsOf(present(*this)); }
 int64_t Value::rank() const { return ir::rankOf(present(*this)); }
 DType Value::dtype() const { return detail::dtypeFor(ir::dtypeOf(present(*this))).value(); }
 
@@ -65,12 +66,22 @@ bool isKnownCpu(const std::string &name) {
 
 Graph::Graph() : state(std::make_shared<GraphState>()) {}
 
-Value Graph::input(const std::string &name, const std::vector<int64_t> &shape, const InputOptions &options) {
+Extent Graph::dimension(const std::string &name, int64_t typical) {
+  return state->addDimension(name, typical);
+}
+
+Value Graph::input(const std::string &name, const Extents &shape, const InputOptions &options) {
   std::string subject = "input '" + name + "'";
-  state->errors.throwIfFailed(ir::checkShape(shape, subject, [&] { return emitError(state->position()); }));
+  state->errors.throwIfFailed(
+      ir::checkShape(shape.typical(), subject, [&] { return emitError(state->position()); }));
   ir::LayoutAttr layout = state->callerLayout(options.layout, std::ssize(shape), subject);
-  auto type = mlir::RankedTensorType::get(shape, detail::typeFor(&state->context, options.dtype), layout);
+  auto type = ir::tensorType(shape, detail::typeFor(&state->context, options.dtype), layout);
   mlir::Value argument = state->addArgument(name, type, state->position());
+  ir::Requirements needs(state->function(), state->position());
+  for (const Extent &extent : ir::extentsOf(argument))
+    if (!extent.isFixed())
+      state->errors.throwIfFailed(
+          needs.atLeast(extent, 1, [&] { return ir::Message("{} would have shape {}", {subject, shape}); }));
   return state->wrap(layout ? reordered(*state, argument, {}) : argument);
 }
 
@@ -79,6 +90,20 @@ Value Graph::constant(const Tensor &tensor, const std::string &name) {
 }
 
 Value Graph::constant(double number) { return state->wrap(state->addNumber(number)); }
+
+Value Graph::size(const Extent &extent) {
+  if (extent.isFixed())
+    return constant(double(extent.fixed()));
+  mlir::OpBuilder builder = state->builder();
+  return state->wrap(ir::build<ir::SizeOp>(builder, state->scopeLocation(), builder.getF32Type(), extent));
+}
+
+void Graph::require(const Extent &extent, const Extent &least, const std::string &what) {
+  state->errors.throwIfFailed(
+      ir::Requirements(state->function(), state->scopeLocation()).atLeast(extent, least, [&] {
+        return ir::Message("expected {} of at least {}, found {}", {what, least, extent});
+      }));
+}
 
 void Graph::output(const std::string &name, const Value &value, const OutputOptions &options) {
   std::string subject = "output '" + name + "'";
@@ -117,23 +142,20 @@ Model Graph::compile(const CompileOptions &options) && {
 }
 
 Model Graph::compile(const CompileOptions &options, bool freeWeights) const {
-  CompilerOptions settings = resolved(options);
-  mlir::OwningOpRef<mlir::ModuleOp> module = state->finished();
-  Planned planned = state->errors.orThrow(planModule(*module, settings));
-  Program program = state->errors.orThrow(
-      loadModule(planned, settings.threads, freeWeights ? Weights::free : Weights::keep));
-  return Model(std::make_shared<Model::State>(std::make_shared<Compiled>(
-      inputs(), outputs(), std::move(planned.summary), std::move(program), settings.threads)));
+  auto [first, others] =
+      detail::compileGraph(*state, resolved(options), freeWeights ? Weights::free : Weights::keep);
+  return Model(std::make_shared<Model::State>(std::move(first), std::move(others)));
 }
 
 PlanSummary Graph::plan(const CompileOptions &options) const {
-  return state->errors.orThrow(planModule(*state->finished(), resolved(options))).summary;
+  return detail::planGraph(*state, resolved(options)).planned.summary;
 }
 
 std::string Graph::toMlir() const {
   std::string text;
   llvm::raw_string_ostream stream(text);
-  state->finished()->print(stream, mlir::OpPrintingFlags().enableDebugInfo());
+  detail::expectOpen(*state, state->dimensions);
+  state->asWritten()->print(stream, mlir::OpPrintingFlags().enableDebugInfo());
   return text;
 }
 

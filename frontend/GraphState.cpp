@@ -1,7 +1,9 @@
 #include "frontend/GraphState.h"
 
+#include "dialect/Kernel.h"
 #include "dialect/Limits.h"
 #include "frontend/Compiler.h"
+#include "frontend/Dimensions.h"
 
 namespace lamella::detail {
 namespace {
@@ -9,21 +11,42 @@ namespace {
 /// A constant of up to this many elements is written in its op, where a reader of the IR sees it.
 constexpr int64_t kMaxInlineElements = 8;
 
-Port portFor(llvm::StringRef name, mlir::Value value) {
+std::vector<std::string> formulasOf(const Extents &extents) {
+  std::vector<std::string> formulas;
+  llvm::transform(extents, std::back_inserter(formulas), [](const Extent &extent) { return extent.str(); });
+  return formulas;
+}
+
+Port portFor(llvm::StringRef name, mlir::Value value, mlir::Type declared) {
   auto layout = ir::LayoutAttr::of(value.getType());
-  ir::Shape stored = layout.storedShape(ir::shapeOf(value));
-  return {.name = name.str(),
-          .shape = ir::shapeOf(value).vec(),
-          .dtype = dtypeFor(ir::dtypeOf(value)).value(),
-          .layout = layout.isPlain() ? "" : layout.tag(),
-          .storedShape = {stored.begin(), stored.end()},
-          .bytes = ir::storedBytes(value.getType())};
+  Port port{.name = name.str(),
+            .dtype = dtypeFor(ir::dtypeOf(value)).value(),
+            .layout = layout.isPlain() ? "" : layout.tag()};
+  setArray(port, value.getType());
+  if (ir::isOpen(declared)) {
+    port.extents = formulasOf(ir::extentsOf(declared));
+    port.storedExtents = formulasOf(ir::storedExtentsOf(declared));
+  }
+  return port;
 }
 
 std::string describeArray(mlir::Value value) {
-  Port port = portFor("", value);
-  return llvm::formatv("{0} {1}{2}{3}", dtypeName(port.dtype), formatShape(port.shape),
+  Port port = portFor("", value, value.getType());
+  return llvm::formatv("{0} {1}{2}{3}", dtypeName(port.dtype), ir::extentsOf(value),
                        port.layout.empty() ? "" : " in ", port.layout);
+}
+
+mlir::Type typeWith(mlir::Type tensor, llvm::function_ref<Extent(const Extent &)> change) {
+  return ir::tensorType(llvm::map_to_vector(ir::extentsOf(tensor), change),
+                        mlir::cast<mlir::RankedTensorType>(tensor).getElementType(), ir::namedLayout(tensor));
+}
+
+Extent::Replacements sizesOfSpecialised(const std::vector<Dimension> &dimensions) {
+  Extent::Replacements sizes;
+  for (const Dimension &dimension : dimensions)
+    if (!dimension.isOpen())
+      sizes[dimension.name] = dimension.typical;
+  return sizes;
 }
 
 mlir::ElementsAttr inlineElements(mlir::RankedTensorType type, llvm::ArrayRef<char> bytes) {
@@ -66,6 +89,25 @@ std::optional<DType> dtypeFor(mlir::Type type) {
   return std::nullopt;
 }
 
+void setArray(Port &port, mlir::Type tensor) {
+  port.shape = mlir::cast<mlir::RankedTensorType>(tensor).getShape().vec();
+  const ir::Shape stored = ir::LayoutAttr::of(tensor).storedShape(port.shape);
+  port.storedShape.assign(stored.begin(), stored.end());
+  port.bytes = ir::storedBytes(tensor);
+}
+
+bool markSpecialised(std::vector<Dimension> &dimensions, const OpenExtentError &fault) {
+  const auto [place, reason] = llvm::StringRef(fault.what()).split("error: ");
+  bool found = false;
+  for (Dimension &dimension : dimensions) {
+    if (dimension.isOpen() && llvm::is_contained(fault.dimensions, dimension.name)) {
+      dimension.whySpecialised = reason.empty() ? place : reason;
+      found = true;
+    }
+  }
+  return found;
+}
+
 GraphState::GraphState() {
   loadDialects(context);
   context.printOpOnDiagnostic(false);
@@ -86,10 +128,49 @@ Value GraphState::wrap(mlir::Value value) {
   return wrapped;
 }
 
+Extent GraphState::addDimension(const std::string &name, std::optional<int64_t> typical, int64_t guess) {
+  constexpr size_t kMaxDimensions = 256;
+  if (name.empty() || (typical && (*typical < 1 || *typical > kMaxOpenSize)))
+    throw errorAt(position(),
+                  llvm::formatv("expected a name, and a typical size from 1 to {0}, found {1}={2}",
+                                kMaxOpenSize, name, typical.value_or(guess)));
+  if (auto known = std::ranges::find(dimensions, name, &Dimension::name); known != dimensions.end())
+    return Extent::dimension(name, known->typical);
+  if (dimensions.size() == kMaxDimensions)
+    throw errorAt(position(), llvm::formatv("a model may have up to {0} open dimensions", kMaxDimensions));
+
+  const auto fixed = std::ranges::find(specialised, name, &Dimension::name);
+  const Dimension &added =
+      dimensions.emplace_back(fixed == specialised.end() ? Dimension{name, typical.value_or(guess)} : *fixed);
+  if (!typical && added.isOpen())
+    guesses[name] = guess;
+  const Extent extent = Extent::dimension(name, added.typical);
+  main->setAttr(ir::kDimensionsAttr,
+                ir::ExtentsAttr::get(&context, ir::dimensionsOf(main).followedBy({resolved(extent)}), {}));
+  return extent;
+}
+
+void GraphState::chooseTypicalSizes() {
+  if (guesses.empty())
+    return;
+  Extent::Replacements moved;
+  for (const auto &[name, size] : sizesThatFit(main, guesses))
+    if (std::exchange(std::ranges::find(dimensions, name, &Dimension::name)->typical, size) != size)
+      moved[name] = Extent::dimension(name, size);
+  guesses.clear();
+  substituteInRequirements(main, moved);
+  errors.throwIfFailed(substitute(main, moved));
+}
+
+Extent GraphState::resolved(const Extent &extent) const {
+  return specialised.empty() ? extent : extent.with(sizesOfSpecialised(specialised));
+}
+
 mlir::Value GraphState::addArgument(const std::string &name, mlir::RankedTensorType type,
                                     mlir::Location location) {
   errors.throwIfFailed(
       ir::checkTensorType(type, "input '" + name + "'", [&] { return emitError(location); }));
+  const mlir::Type actual = typeWith(type, [&](const Extent &extent) { return resolved(extent); });
   unsigned number = main.getNumArguments();
   if (number == kMaxInputs)
     throw errorAt(location, llvm::formatv("a model may have up to {0} inputs", kMaxInputs));
@@ -97,7 +178,8 @@ mlir::Value GraphState::addArgument(const std::string &name, mlir::RankedTensorT
     throw errorAt(location, "there are two inputs named '" + name + "'");
   mlir::NamedAttrList attributes;
   attributes.set(ir::kNameAttr, mlir::StringAttr::get(&context, name));
-  errors.throwIfFailed(main.insertArgument(number, type, attributes.getDictionary(&context), location));
+  errors.throwIfFailed(main.insertArgument(number, actual, attributes.getDictionary(&context), location));
+  declaredTypes.push_back(type);
   return main.getArgument(number);
 }
 
@@ -170,21 +252,21 @@ ir::LayoutAttr GraphState::callerLayout(const std::string &tag, int64_t rank, co
 std::vector<Port> GraphState::inputs() {
   std::vector<Port> ports;
   for (mlir::BlockArgument argument : main.getArguments())
-    ports.push_back(
-        portFor(main.getArgAttrOfType<mlir::StringAttr>(argument.getArgNumber(), ir::kNameAttr), argument));
+    ports.push_back(portFor(main.getArgAttrOfType<mlir::StringAttr>(argument.getArgNumber(), ir::kNameAttr),
+                            argument, declaredTypes[argument.getArgNumber()]));
   return ports;
 }
 
 std::vector<Port> GraphState::outputs() const {
   std::vector<Port> ports;
   for (const Result &result : results) {
-    ports.push_back(portFor(result.name, result.value));
+    ports.push_back(portFor(result.name, result.value, result.value.getType()));
     ports.back().overwrites = result.overwrites;
   }
   return ports;
 }
 
-mlir::OwningOpRef<mlir::ModuleOp> GraphState::finished() {
+mlir::OwningOpRef<mlir::ModuleOp> GraphState::asWritten() {
   if (results.empty())
     throw errorAt(main.getLoc(), "the model has no outputs");
   mlir::IRMapping copies;
@@ -205,6 +287,20 @@ mlir::OwningOpRef<mlir::ModuleOp> GraphState::finished() {
   auto terminator = mlir::func::ReturnOp::create(atEnd, function.getLoc(), values);
   function.setFunctionType(atEnd.getFunctionType(function.getArgumentTypes(), terminator.getOperandTypes()));
   function.setAllResultAttrs(attributes);
+  return copy;
+}
+
+mlir::OwningOpRef<mlir::ModuleOp> GraphState::finished(const std::vector<Dimension> &wanted) {
+  mlir::OwningOpRef<mlir::ModuleOp> copy = asWritten();
+  auto function = copy->lookupSymbol<mlir::func::FuncOp>(ir::kMainName);
+  errors.throwIfFailed(checkDimensions(function));
+  const Extent::Replacements fixed = sizesOfSpecialised(wanted);
+  errors.throwIfFailed(substitute(function, fixed));
+  substituteInRequirements(function, fixed);
+  checkTypicalSizes(function);
+  errors.throwIfFailed(substitute(function, forcedSizes(function)));
+  function.setType(function.getFunctionType().clone(function.getArgumentTypes(),
+                                                    function.front().getTerminator()->getOperandTypes()));
   return copy;
 }
 

@@ -16,6 +16,12 @@ mlir::Type typeFor(mlir::MLIRContext *context, DType dtype);
 /// Empty for a type that the dialect does not allow.
 std::optional<DType> dtypeFor(mlir::Type type);
 
+/// Sets the port's shapes and bytes.
+void setArray(Port &port, mlir::Type tensor);
+
+/// Gives the reason to those of the fault's dimensions that were open. Returns whether there were any.
+bool markSpecialised(std::vector<Dimension> &dimensions, const OpenExtentError &fault);
+
 class GraphState : public std::enable_shared_from_this<GraphState> {
 public:
   GraphState();
@@ -31,6 +37,25 @@ public:
   /// Inserts at the end of `@main`.
   mlir::OpBuilder builder() { return mlir::OpBuilder::atBlockEnd(&main.front()); }
 
+  mlir::func::FuncOp function() const { return main; }
+
+  /// With no typical size, it takes `guess` until `chooseTypicalSizes`. The same name gives the same
+  /// dimension.
+  Extent addDimension(const std::string &name, std::optional<int64_t> typical, int64_t guess = 1);
+  /// Moves each guess to the nearest size that the model can take.
+  void chooseTypicalSizes();
+  /// With the sizes of the dimensions that cannot stay open while the graph is built.
+  Extent resolved(const Extent &extent) const;
+
+  /// Runs `build`, and adds the location to an `OpenExtentError` that has none.
+  template <typename Build> auto atNode(mlir::Location location, Build build) const try {
+    return build();
+  } catch (const OpenExtentError &fault) {
+    if (llvm::StringRef(fault.what()).contains("error: "))
+      throw;
+    throw OpenExtentError(errorAt(location, fault.what()).what(), fault.dimensions);
+  }
+
   // These check the model's interface, and report at `location`.
   mlir::Value addArgument(const std::string &name, mlir::RankedTensorType type, mlir::Location location);
   void addResult(const std::string &name, mlir::Value value, std::optional<size_t> overwrites,
@@ -45,7 +70,9 @@ public:
   std::vector<Port> inputs();
   std::vector<Port> outputs() const;
   /// A copy of the module in which `@main` returns the outputs.
-  mlir::OwningOpRef<mlir::ModuleOp> finished();
+  mlir::OwningOpRef<mlir::ModuleOp> asWritten();
+  /// The same, ready for the passes. Each of `wanted` that is not open is fixed at its typical size.
+  mlir::OwningOpRef<mlir::ModuleOp> finished(const std::vector<Dimension> &wanted);
 
   /// The innermost scope's position, with no node's name.
   mlir::Location position();
@@ -60,6 +87,16 @@ public:
   };
   std::vector<Scope> scopes{1};
 
+  /// In the order in which a call gives their sizes.
+  std::vector<Dimension> dimensions;
+  /// Those that an earlier reading of the file found it could not leave open, with the sizes for this one.
+  std::vector<Dimension> specialised;
+  /// Set if there are any such: it reads the file again with other sizes for them.
+  using Reload = std::function<Graph(const Sizes &)>;
+  Reload reload;
+  /// Empty for a graph that was built in code.
+  std::string file;
+
   mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
   ErrorCatcher errors{&context};
 
@@ -73,6 +110,9 @@ private:
   mlir::OwningOpRef<mlir::ModuleOp> module;
   mlir::func::FuncOp main;
   std::vector<Result> results;
+  /// Each input's type, before `resolved`.
+  std::vector<mlir::Type> declaredTypes;
+  Sizes guesses;
   llvm::StringSet<> inputNames, outputNames;
   llvm::StringMap<int64_t> namesMade;
 };

@@ -41,14 +41,25 @@ ir::MomentsOp buildMoments(NodeBuilder &b, int64_t groups) {
   return b.buildAs<ir::MomentsOp>(DType::f32, unshaped, b.input, groups);
 }
 
-std::vector<int64_t> scaledSizes(const NodeBuilder &b, llvm::ArrayRef<int64_t> axes,
-                                 const PerAxisOf<double> &option) {
+/// Only a short binary fraction multiplies every size without rounding.
+std::optional<Extent> scaledExactly(const Extent &extent, double scale) {
+  const std::optional<ir::Fraction> exact = ir::fractionNear(scale, 0);
+  if (!exact || scale <= 0 || !llvm::isPowerOf2_64(exact->denominator))
+    return std::nullopt;
+  return floorDiv(extent * exact->numerator, exact->denominator);
+}
+
+Extents scaledSizes(const NodeBuilder &b, llvm::ArrayRef<int64_t> axes, const PerAxisOf<double> &option) {
   std::vector<double> scales = NodeBuilder::perAxis(option, axes.size());
   if (scales.size() != axes.size())
     b.fail("expected one scale, or one for each of the axes {0}, found {1}", ir::listed(axes), scales.size());
-  std::vector<int64_t> sizes;
+  Extents sizes;
   for (auto [axis, scale] : llvm::zip(axes, scales)) {
-    int64_t extent = b.extent(axis);
+    if (auto size = b.extent(axis).isFixed() ? std::nullopt : scaledExactly(b.extent(axis), scale)) {
+      sizes.push_back(*size);
+      continue;
+    }
+    const int64_t extent = b.fixed(b.extent(axis));
     double size = std::floor(static_cast<double>(extent) * scale);
     bool fits = scale > 0 && size <= ir::kMaxTableEntries && (size > 0 || extent == 0);
     if (!fits)
@@ -141,8 +152,9 @@ Value resample(const Value &input, const ResampleOptions &options, const Node &n
   if (options.size.values.empty() == options.scale.values.empty())
     b.fail("expected either a size or a scale");
   std::vector<int64_t> axes = options.axes.empty() ? b.spatialAxes() : b.axes(options.axes);
-  std::vector<int64_t> sizes = options.size.values.empty() ? scaledSizes(b, axes, options.scale)
-                                                           : NodeBuilder::perAxis(options.size, axes.size());
+  const Extents sizes = options.size.values.empty()
+                            ? scaledSizes(b, axes, options.scale)
+                            : Extents(NodeBuilder::perAxis(options.size, axes.size()));
   ir::RoundingAttr rounding;
   if (options.rounding)
     rounding = ir::RoundingAttr::get(b.context(), static_cast<ir::Rounding>(*options.rounding));

@@ -1,10 +1,12 @@
 #include "lamella/Load.h"
 
-#include "frontend/Diagnostics.h"
+#include "frontend/GraphState.h"
 #include "frontend/Readers.h"
 #include "lamella/Gradients.h"
 
 namespace lamella {
+
+using detail::GraphState;
 
 void checkDimensionNames(const std::filesystem::path &path, const LoadOptions &options,
                          const std::vector<std::string> &names) {
@@ -15,10 +17,23 @@ void checkDimensionNames(const std::filesystem::path &path, const LoadOptions &o
                                   (names.empty() ? "" : "; it has " + llvm::join(names, ", ")));
 }
 
+Extent namedExtent(Graph &graph, const LoadOptions &options, const std::string &name,
+                   std::optional<int64_t> inArray, int64_t axis, int64_t rank) {
+  if (auto fixed = options.dims.find(name); fixed != options.dims.end())
+    return fixed->second;
+  const auto typical = options.typical.find(name);
+  if (inArray && typical == options.typical.end() && (!options.arraysAreTypical || *inArray == 0))
+    return *inArray;
+  // One sample, of a few seconds of speech, a small image or a small volume.
+  const int64_t guess = axis == 0 && rank > 1 ? 1 : rank <= 3 ? 256 : rank == 4 ? 128 : 32;
+  return GraphState::of(graph).addDimension(
+      name, typical == options.typical.end() ? inArray : typical->second, guess);
+}
+
 void addGradientPorts(Graph &graph, const NamedValues &outputs, const NamedValues &inputs) {
   std::vector<Value> seeds;
   for (const auto &[name, output] : outputs)
-    seeds.push_back(graph.input(kGradientPrefix + name, output.shape(), {output.dtype()}));
+    seeds.push_back(graph.input(kGradientPrefix + name, output.extents(), {output.dtype()}));
   auto values = [](const NamedValues &named) {
     auto range = llvm::make_second_range(named);
     return std::vector<Value>(range.begin(), range.end());
@@ -28,20 +43,58 @@ void addGradientPorts(Graph &graph, const NamedValues &outputs, const NamedValue
     graph.output(kGradientPrefix + input.first, gradient);
 }
 
-Graph loadGraph(const std::filesystem::path &path, const LoadOptions &options) {
+namespace {
+
+void read(Graph &graph, const std::filesystem::path &path, const LoadOptions &options) {
   std::string extension = llvm::StringRef(path.extension().string()).lower();
   if (extension == ".onnx")
-    return readOnnx(path, options);
+    return readOnnx(graph, path, options);
   if (!options.shapes.empty() || !options.constants.empty() || !options.from.empty() || !options.to.empty())
     throw errorAt({path}, "--shape, --constant, --from and --to are for a model whose name ends in .onnx");
   if (!options.gradients.empty())
     throw errorAt(
         {path}, "--gradient is for a model whose name ends in .onnx; a YAML model lists its own 'gradients'");
   if (extension == ".yaml" || extension == ".yml")
-    return readYaml(path, options);
+    return readYaml(graph, path, options);
   if (extension == ".mlir")
-    return readMlir(path, options);
+    return readMlir(graph, path, options);
   throw errorAt({path}, "expected a model whose name ends in .yaml, .yml, .onnx or .mlir");
+}
+
+/// A reading that meets a dimension that it cannot leave open starts again, with that dimension fixed.
+Graph load(const std::filesystem::path &path, const LoadOptions &options,
+           std::vector<Dimension> specialised) {
+  for (;;) {
+    Graph graph;
+    GraphState &state = GraphState::of(graph);
+    state.file = path;
+    state.specialised = specialised;
+    try {
+      read(graph, path, options);
+    } catch (const OpenExtentError &fault) {
+      state.chooseTypicalSizes();
+      specialised = state.dimensions;
+      if (!detail::markSpecialised(specialised, fault))
+        throw;
+      std::erase_if(specialised, std::mem_fn(&Dimension::isOpen));
+      continue;
+    }
+    state.chooseTypicalSizes();
+    if (!specialised.empty())
+      state.reload = [path = absolute(path), options, specialised](const Sizes &sizes) {
+        std::vector<Dimension> resized = specialised;
+        for (Dimension &dimension : resized)
+          dimension.typical = sizes.at(dimension.name);
+        return load(path, options, resized);
+      };
+    return graph;
+  }
+}
+
+} // namespace
+
+Graph loadGraph(const std::filesystem::path &path, const LoadOptions &options) {
+  return load(path, options, {});
 }
 
 } // namespace lamella

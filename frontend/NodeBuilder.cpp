@@ -19,12 +19,20 @@ mlir::Operation *lastOp(mlir::Block *block) { return block->empty() ? nullptr : 
 
 NodeBuilder::NodeBuilder(llvm::StringRef kind, const Value &first, const Node &node)
     : graph(graphOf(kind, first, node)), location(graph.nodeLocation(kind, node)), builder(graph.builder()),
-      previous(lastOp(builder.getBlock())), input(GraphState::unwrap(first)),
+      previous(lastOp(builder.getBlock())),
+      previousAttributes(graph.function()->getDiscardableAttrDictionary()), input(GraphState::unwrap(first)),
       dtype(node.dtype.value_or(first.dtype())) {}
 
 NodeBuilder::~NodeBuilder() {
   while (!finished && lastOp(builder.getBlock()) != previous)
     builder.getBlock()->back().erase();
+  if (!finished)
+    graph.function()->setDiscardableAttrs(previousAttributes);
+}
+
+void NodeBuilder::expect(llvm::function_ref<mlir::LogicalResult(ir::Requirements &)> check) const {
+  ir::Requirements needs(graph.function(), location);
+  graph.errors.throwIfFailed(check(needs));
 }
 
 mlir::Value NodeBuilder::optional(const Value &value) const {
@@ -71,16 +79,16 @@ std::vector<int64_t> NodeBuilder::spatialAxes() const {
   return spatial;
 }
 
-int64_t NodeBuilder::extent(int64_t given) const {
+Extent NodeBuilder::extent(int64_t given) const {
   if (axis(given) < 0 || axis(given) >= ir::rankOf(input))
     fail("{0}", ir::noSuchAxis(input, given));
-  return ir::shapeOf(input)[axis(given)];
+  return ir::extentsOf(input)[axis(given)];
 }
 
 void NodeBuilder::expectSpatialAxes() const {
   if (ir::rankOf(input) < 3)
     fail("expected {0} to have a batch, channels and spatial axes, found shape {1}",
-         ir::describe("input", input), ir::listed(ir::shapeOf(input)));
+         ir::describe("input", input), ir::extentsOf(input));
 }
 
 } // namespace lamella::detail

@@ -1,6 +1,7 @@
 // Adds the ops of one node to a graph: all of them, or none.
 #pragma once
 
+#include "dialect/Requirements.h"
 #include "frontend/GraphState.h"
 #include "lamella/Operations.h"
 
@@ -15,7 +16,7 @@ class NodeBuilder {
 public:
   /// `first` gives the graph and the default dtype. `kind` is the stem of an automatic name.
   NodeBuilder(llvm::StringRef kind, const Value &first, const Node &node);
-  /// Erases the node's ops, unless `finish` was called.
+  /// Erases the node's ops and requirements, unless `finish` was called.
   ~NodeBuilder();
   NodeBuilder(const NodeBuilder &) = delete;
   NodeBuilder &operator=(const NodeBuilder &) = delete;
@@ -33,7 +34,7 @@ public:
   template <typename Op, typename... Args> Op buildAs(DType resultDtype, Args &&...args) {
     auto unshaped = mlir::RankedTensorType::get({}, typeFor(context(), resultDtype));
     auto op = Op::create(builder, location, unshaped, std::forward<Args>(args)...);
-    graph.errors.throwIfFailed(ir::inferResultTypes(op));
+    graph.errors.throwIfFailed(graph.atNode(location, [&] { return ir::admit(op); }));
     return op;
   }
   /// As `buildAs`, with the node's dtype.
@@ -46,6 +47,13 @@ public:
     auto op = Op::create(builder, location, types, std::forward<Args>(args)...);
     graph.errors.throwIfFailed(op.verify());
     return op;
+  }
+
+  /// Throws if `check` fails. What it leaves for the call becomes the node's requirements.
+  void expect(llvm::function_ref<mlir::LogicalResult(ir::Requirements &)> check) const;
+  /// Throws an `OpenExtentError` that names the node, unless the extent is fixed.
+  int64_t fixed(const Extent &extent) const {
+    return graph.atNode(location, [&] { return extent.fixed(); });
   }
 
   /// A value on the way, for a node that is made of other nodes.
@@ -66,7 +74,7 @@ public:
   std::vector<int64_t> sortedAxes(llvm::ArrayRef<int64_t> given) const;
   std::vector<int64_t> spatialAxes() const;
   /// The input's extent on a given axis. Throws if it has none.
-  int64_t extent(int64_t given) const;
+  Extent extent(int64_t given) const;
   void expectSpatialAxes() const;
 
   mlir::MLIRContext *context() const { return &graph.context; }
@@ -77,6 +85,7 @@ private:
   mlir::OpBuilder builder;
   /// The last op before the node's.
   mlir::Operation *previous;
+  mlir::DictionaryAttr previousAttributes;
   bool finished = false;
 
 public:

@@ -5,9 +5,17 @@
 
 namespace lamella {
 
-Graph readYaml(const std::filesystem::path &path, const LoadOptions &options);
-Graph readMlir(const std::filesystem::path &path, const LoadOptions &options);
-Graph readOnnx(const std::filesystem::path &path, const LoadOptions &options);
+// Each fills a new graph. It throws `OpenExtentError` where it cannot leave a dimension open.
+void readYaml(Graph &graph, const std::filesystem::path &path, const LoadOptions &options);
+void readMlir(Graph &graph, const std::filesystem::path &path, const LoadOptions &options);
+void readOnnx(Graph &graph, const std::filesystem::path &path, const LoadOptions &options);
+/// From text or bytecode. `name` is the file's, for errors.
+void parseMlir(Graph &graph, std::string_view contents, const std::string &name,
+               const LoadOptions &options = {});
+
+/// What a named dimension stands for on one axis of an input, where the caller's array may give a size.
+Extent namedExtent(Graph &graph, const LoadOptions &options, const std::string &name,
+                   std::optional<int64_t> inArray, int64_t axis, int64_t rank);
 
 constexpr const char *kGradientPrefix = "grad.";
 using NamedValues = std::vector<std::pair<std::string, Value>>;

@@ -118,7 +118,7 @@ ReorderSummary summarise(ir::ReorderOp reorder, const KernelNumbers &numbers) {
 
 KernelSummary summarise(ir::KernelOp kernel, const KernelNumbers &numbers) {
   const Value root = kernel.root();
-  const SmallVector<int64_t, 2> steps = codegen::stepsOf(kernel);
+  const std::vector<int64_t> steps = codegen::stepsOf(kernel).typical();
   KernelSummary summary{.nodes = nodesOf(kernel),
                         .layout = ir::LayoutAttr::of(root.getType()).tag(),
                         .dtype = dtypeNameOf(ir::dtypeOf(root)),

@@ -17,7 +17,8 @@ using namespace rewrite;
 
 /// One spatial axis of a conv in phases, as `PhasesAttr` defines it.
 struct PhasedAxis {
-  int64_t size = 0, dilation = 1;
+  Extent size;
+  int64_t dilation = 1;
   Shape offsets, taps;
 
   int64_t phases() const { return std::ssize(taps); }
@@ -42,11 +43,14 @@ template <typename Layer>
 Value buildConv(Rewriter &rewriter, Layer layer, Value input, Value weight, Value bias,
                 ArrayRef<PhasedAxis> axes) {
   mlir::OpBuilder &builder = rewriter.builder;
-  Shape dilation, before, after;
+  Shape dilation;
+  Extents before, after;
   SmallVector<mlir::Attribute> phases;
-  auto isPadding = [](int64_t amount) { return amount >= 0 && amount <= kMaxStep; };
+  auto isPadding = [](const Extent &amount) {
+    return amount.isFixed() && amount.fixed() >= 0 && amount.fixed() <= kMaxStep;
+  };
   bool isOrdinary = true;
-  for (auto [axis, extent] : llvm::zip_equal(axes, shapeOf(input).drop_front(2))) {
+  for (auto [axis, extent] : llvm::zip_equal(axes, extentsOf(input).withoutFirst(2))) {
     dilation.push_back(axis.dilation);
     before.push_back(-axis.offsets[0]);
     after.push_back(axis.size - extent + (axis.taps[0] - 1) * axis.dilation - before.back());
@@ -57,9 +61,9 @@ Value buildConv(Rewriter &rewriter, Layer layer, Value input, Value weight, Valu
                                      builder.getDenseI64ArrayAttr(axis.taps)));
   }
   if (!isOrdinary)
-    before = after = Shape(axes.size(), 0);
+    before = after = Extents(axes.size(), 0);
   const Value conv = rewriter.create<ConvOp>(dtypeOf(layer), input, weight, bias, Shape(axes.size(), 1),
-                                             dilation, before, after, layer.getGroups(), layer.getAlgorithm(),
+                                             dilation, before.fixed(), after.fixed(), layer.getGroups(), layer.getAlgorithm(),
                                              isOrdinary ? nullptr : builder.getArrayAttr(phases));
   if (const std::optional<IntegerProduct> product = IntegerProduct::of(layer))
     product->mark(conv.getDefiningOp());
@@ -92,19 +96,20 @@ Value rewriteDeconv(Rewriter &rewriter, DeconvOp deconv) {
   Value weight = swapChannels(rewriter, deconv.getWeight(), deconv.getGroups());
   SmallVector<PhasedAxis> axes;
   for (int64_t a : llvm::seq(rankOf(deconv) - 2)) {
-    int64_t size = shapeOf(deconv)[a + 2], kernel = shapeOf(weight)[a + 2];
+    const Extent size = extentsOf(deconv)[a + 2];
+    int64_t kernel = shapeOf(weight)[a + 2];
     int64_t stride = deconv.getStride()[a], dilation = deconv.getDilation()[a], pad = deconv.getBefore()[a];
-    bool isSingle = shapeOf(deconv.getInput())[a + 2] == 1;
-    if (isSingle)
-      stride = std::max<int64_t>(size, 1);
-    int64_t common = std::gcd(stride, dilation), phases = std::clamp<int64_t>(size, 1, stride);
+    bool isLone = extentsOf(deconv.getInput())[a + 2] == 1 && size.isFixed();
+    if (isLone)
+      stride = std::max<int64_t>(size.fixed(), 1);
+    int64_t common = std::gcd(stride, dilation), phases = std::clamp<int64_t>(size.highest(), 1, stride);
     TapTable::checkSize(rewriter, std::max(phases, kernel), 1);
 
-    PhasedAxis axis{size, isSingle ? 1 : dilation / common, Shape(phases, 0), Shape(phases, 0)};
+    PhasedAxis axis{size, isLone ? 1 : dilation / common, Shape(phases, 0), Shape(phases, 0)};
     Shape lastTap(phases, 0);
     for (int64_t k : llvm::seq(kernel)) {
       int64_t reached = dilation * k - pad, r = llvm::mod(reached, stride);
-      if (r >= phases || (isSingle && r != reached))
+      if (r >= phases || (isLone && r != reached))
         continue;
       ++axis.taps[r];
       axis.offsets[r] = (r - reached) / stride;
@@ -158,7 +163,7 @@ Value foldUpsample(Rewriter &rewriter, ConvOp conv) {
   double growth = 1;
   for (auto [a, factor] : llvm::enumerate(factors)) {
     int64_t kernel = shapeOf(weight)[a + 2], pad = conv.getBefore()[a];
-    PhasedAxis &axis = axes.emplace_back(PhasedAxis{shapeOf(conv)[a + 2]});
+    PhasedAxis &axis = axes.emplace_back(PhasedAxis{extentsOf(conv)[a + 2]});
     for (int64_t r : llvm::seq(factor)) {
       axis.offsets.push_back(llvm::divideFloorSigned(r - pad, factor));
       axis.taps.push_back(llvm::divideFloorSigned(r - pad + kernel - 1, factor) - axis.offsets.back() + 1);
@@ -185,8 +190,8 @@ Value foldUpsample(Rewriter &rewriter, ConvOp conv) {
 
 /// The one operand of `map` that is not a single number, or null.
 Value soleTensor(MapOp map) {
-  auto tensors = llvm::filter_to_vector(map.getInputs(), [](Value x) { return countOf(x) != 1; });
-  return tensors.size() == 1 && shapeOf(tensors[0]) == shapeOf(map) ? tensors[0] : nullptr;
+  auto tensors = llvm::filter_to_vector(map.getInputs(), [](Value x) { return !isSingle(x); });
+  return tensors.size() == 1 && !isBroadcast(tensors[0], map) ? tensors[0] : nullptr;
 }
 
 // A pixel shuffle sends channel (c, r, s) at (p, q) to channel c at (f·p + r, f·q + s). So the conv's filters
@@ -210,7 +215,7 @@ Value foldPixelShuffle(Rewriter &rewriter, PixelShuffleOp shuffle) {
   for (int64_t a : llvm::seq(rank)) {
     perm.append({1 + a, rank + 2 + a});
     slots.push_back(factor * filter[a + 1]);
-    axes.push_back({shapeOf(shuffle)[a + 2], conv.getDilation()[a], Shape(factor, -conv.getBefore()[a]),
+    axes.push_back({extentsOf(shuffle)[a + 2], conv.getDilation()[a], Shape(factor, -conv.getBefore()[a]),
                     Shape(factor, filter[a + 1])});
   }
   rewriter.actFor(conv);
@@ -220,7 +225,7 @@ Value foldPixelShuffle(Rewriter &rewriter, PixelShuffleOp shuffle) {
   Value result = buildConv(rewriter, conv, conv.getInput(), weight, bias, axes);
   for (MapOp map : llvm::reverse(maps))
     result = rewriter.clone(
-        map, llvm::map_to_vector(map.getInputs(), [&](Value x) { return countOf(x) == 1 ? x : result; }));
+        map, llvm::map_to_vector(map.getInputs(), [&](Value x) { return isSingle(x) ? x : result; }));
   return result;
 }
 

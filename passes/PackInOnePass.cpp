@@ -15,6 +15,8 @@ namespace {
 constexpr int64_t kMostAlongAxis = 64, kMostInFilter = 1024;
 
 bool hasSmallFilters(Value weight) {
+  if (ir::isOpen(weight))
+    return false;
   const ArrayRef<int64_t> filter = ir::shapeOf(weight).drop_front(2);
   return ir::product(filter) <= kMostInFilter &&
          llvm::all_of(filter, [](int64_t n) { return n <= kMostAlongAxis; });
@@ -37,7 +39,7 @@ struct Recipe {
     else if (transpose && transpose.getPerm()[0] == 1 && transpose.getPerm()[1] == 0 &&
              llvm::is_sorted(transpose.getPerm().drop_front(2)))
       swapsChannels = !swapsChannels;
-    else if (!isa_and_nonnull<ir::ReorderOp>(op))
+    else if (!isa_and_nonnull<ir::ReorderOp>(op) || ir::isOpen(op->getOperand(0)))
       return false;
     source = op->getOperand(0);
     return true;

@@ -46,7 +46,7 @@ std::vector<Buffer> listBuffers(func::FuncOp function) {
       add(result.getResultNumber(), ir::storedBytes(result.getType()));
     }
     if (kernel.moments())
-      add(kernel.getNumResults(), ir::partialSumBytes(kernel));
+      add(kernel.getNumResults(), ir::partialSumBytes(kernel).typical());
     ++time;
   }
   return buffers;

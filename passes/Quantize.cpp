@@ -76,7 +76,7 @@ bool onlySelects(Operation *op) {
 Value selectBytes(Rewriter &rewriter, Operation *op) {
   DequantizeOp source = onlySelects(op) ? dequantizedBytes(op->getOperand(0)) : nullptr;
   if (!source || !commonParameters(source) || !keepsDtype(op) || countOf(source) == 0 ||
-      countOf(source.getScale()) != 1 || (source.getZeroPoint() && countOf(source.getZeroPoint()) != 1))
+      !isSingle(source.getScale()) || (source.getZeroPoint() && !isSingle(source.getZeroPoint())))
     return nullptr;
   const Value bytes = rewriter.clone(op, source.getInput(), [&](Operation *copy) {
     copy->getResult(0).setType(mlir::RankedTensorType::get({}, dtypeOf(source.getInput())));
@@ -101,7 +101,8 @@ public:
         channelAxis(isa<LinearOp>(op) ? rankOf(op->getResult(0)) - 1 : 1) {}
 
   Value rewrite() {
-    if (!input || !weight || countOf(input) == 0 || countOf(weight) == 0)
+    if (!input || !weight || countOf(input) == 0 || countOf(weight) == 0 || isOpen(weight) ||
+ isOpen(input.getScale()))
       return nullptr;
     const Value result = op->getResult(0);
     const int64_t outputs = shapeOf(result)[channelAxis];
@@ -127,7 +128,7 @@ public:
       scale = rewriter.map("mul", {rewriter.reshape(input.getScale(), *inputScale),
                                    rewriter.reshape(weight.getScale(), *weightScale)});
       if (rankOf(scale) > 0)
-        scale = perChannel(rewriter.reshape(rewriter.broadcast(scale, {groups, outputs / groups}), outputs));
+        scale = perChannel(rewriter.reshape(rewriter.broadcast(scale, {groups, outputs / groups}), {outputs}));
     }
     return rewriter.affine(sums, scale, op->getNumOperands() > 2 ? perChannel(op->getOperand(2)) : nullptr);
   }
@@ -227,7 +228,7 @@ Value scaled(Rewriter &rewriter, Value x, double factor, Interval range) {
   const std::optional<double> bound = function == "relu"                       ? 0
                                       : function == "max" || function == "min" ? splatValue(map.getOperand(1))
                                                                                : std::nullopt;
-  if (!bound || shapeOf(map.getOperand(0)) != shapeOf(map))
+  if (!bound || isBroadcast(map.getOperand(0), map))
     return rewriter.map("mul", {x, rewriter.number(factor)});
   const double steps = std::nearbyint(*bound * factor);
   if (function == "min" ? steps >= double(range.highest) : steps <= double(range.lowest))

@@ -126,6 +126,28 @@ int64_t Extent::lowest() const { return open ? plusBound(open->lowest, plus(cons
 int64_t Extent::highest() const { return open ? plusBound(open->highest, plus(constant, 0)) : constant; }
 int64_t Extent::complexity() const { return open ? open->complexity : 0; }
 
+// A quotient q = ⌊x/c⌋ has x − c + 1 ≤ c·q ≤ x. So multiply by c, and put the worse end in the place of c·q.
+bool Extent::isAtLeast(const Extent &other) const {
+  constexpr int kMostSteps = 4;
+  constexpr int64_t kModest = 1 << 24;
+  Extent margin = *this - other;
+  for (int step = 0; step < kMostSteps && margin.lowest() < 0 && std::abs(margin.constant) < kModest;
+       ++step) {
+    const auto terms = margin.terms();
+    const auto term = std::ranges::find_if(terms, [](const Term &term) {
+      const Factor &factor = *term.factors[0];
+      return term.factors.size() == 1 && factor.kind == Kind::quotient && factor.b.isFixed() &&
+             factor.b.constant < kModest;
+    });
+    if (term == terms.end())
+      break;
+    const Factor &factor = *term->factors[0];
+    const Extent worst = term->coefficient > 0 ? factor.a - factor.b + 1 : factor.a;
+    margin = (margin - Extent({*term}, 0) + 1) * factor.b - 1 + worst * term->coefficient;
+  }
+  return margin.lowest() >= 0;
+}
+
 int64_t Extent::fixed() const {
   if (isFixed())
     return constant;
@@ -155,10 +177,18 @@ std::string Extent::name() const {
   return factor && constant == 0 ? factor->name : "";
 }
 
-Extent Extent::with(const std::map<std::string, Extent, std::less<>> &replacements) const {
+Extent Extent::with(const Replacements &dimensions) const {
+  return replaced(dimensions, /*ofCounters=*/false);
+}
+Extent Extent::withCounters(const Replacements &counters) const {
+  return replaced(counters, /*ofCounters=*/true);
+}
+
+Extent Extent::replaced(const Replacements &replacements, bool ofCounters) const {
   return evaluate<Extent>([&](const Factor &factor) {
     const auto found = replacements.find(factor.name);
-    return found == replacements.end() ? Extent(factor) : found->second;
+    return found == replacements.end() || (factor.kind == Kind::counter) != ofCounters ? Extent(factor)
+                                                                                       : found->second;
   });
 }
 
@@ -247,10 +277,9 @@ Extent Extent::quotient(const Extent &a, const Extent &b) {
 }
 
 Extent Extent::extreme(const Extent &a, const Extent &b, bool isMax) {
-  const Extent excess = a - b;
-  if (a.highest() <= b.lowest() || excess.highest() <= 0)
+  if (a.highest() <= b.lowest() || b.isAtLeast(a))
     return isMax ? b : a;
-  if (b.highest() <= a.lowest() || excess.lowest() >= 0)
+  if (b.highest() <= a.lowest() || a.isAtLeast(b))
     return isMax ? a : b;
   auto pick = [&](int64_t x, int64_t y) { return isMax ? std::max(x, y) : std::min(x, y); };
   const bool swapped = compare(a, b) < 0;

@@ -57,6 +57,10 @@ std::string spellingOf(const std::filesystem::path &path) {
   return spelling;
 }
 
+std::vector<std::string> stringsOf(const char *const *strings, int64_t count) {
+  return {strings, strings ? strings + count : strings};
+}
+
 std::vector<Port> portsOf(const std::filesystem::path &path, std::span<const lamella_port> stored) {
   std::vector<Port> ports;
   for (const lamella_port &port : stored) {
@@ -70,15 +74,17 @@ std::vector<Port> portsOf(const std::filesystem::path &path, std::span<const lam
          .layout = port.layout,
          .storedShape = {port.stored_shape, port.stored_shape + port.stored_rank},
          .bytes = port.bytes,
-         .overwrites = port.overwrites < 0 ? std::nullopt : std::optional<size_t>(port.overwrites)});
+         .overwrites = port.overwrites < 0 ? std::nullopt : std::optional<size_t>(port.overwrites),
+         .extents = stringsOf(port.extents, port.rank),
+         .storedExtents = stringsOf(port.stored_extents, port.stored_rank)});
   }
   return ports;
 }
 
 /// An `abi::Entry` whose one constant is a library's description. The CPU has been checked by then.
 void enter(void *const *buffers, const void *const *constants, void *workspace, abi::ParallelFor parallelFor,
-           void *context, const int64_t *) {
-  static_cast<const lamella_description *>(*constants)->run(buffers, workspace, parallelFor, context);
+           void *context, const int64_t *sizes) {
+  static_cast<const lamella_description *>(*constants)->run(sizes, buffers, workspace, parallelFor, context);
 }
 
 } // namespace
@@ -101,13 +107,23 @@ Model Model::load(const std::filesystem::path &path, int threads) {
     failAt(path, obstacle);
 
   const std::span ports(model->ports, model->input_count + model->output_count);
+  std::vector<Dimension> dimensions;
+  for (const lamella_dimension &dimension : std::span(model->dimensions, model->dimension_count))
+    dimensions.push_back({dimension.name, dimension.typical});
   return Model(std::make_shared<State>(std::make_shared<Compiled>(
       portsOf(path, ports.first(model->input_count)), portsOf(path, ports.last(model->output_count)),
       PlanSummary{.cpu = model->cpu,
                   .sharedBytes = model->shared_bytes,
                   .scratchBytes = model->worker_bytes,
-                  .constantBytes = model->weight_bytes},
-      Program{enter, {model}, model->shared_bytes, model->worker_bytes, model->useful_workers, {library}},
+                  .constantBytes = model->weight_bytes,
+                  .dimensions = dimensions},
+      Program{enter,
+              {model},
+              model->shared_bytes,
+              model->worker_bytes,
+              model->useful_workers,
+              {library},
+              model->measure},
       threads)));
 }
 

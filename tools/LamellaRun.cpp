@@ -7,10 +7,11 @@ namespace lamella::cli {
 namespace {
 
 void run(const RunRequest &request, int threads) {
-  const Model model = Model::load(request.model, threads);
-  checkOutputFile(request.output, model.outputs());
+  const Model loaded = Model::load(request.model, threads);
+  checkOutputFile(request.output, loaded.outputs());
   TensorMap given = readArrays(request);
-  fitArrays(request, model.inputs(), given);
+  fitArrays(request, loaded.inputs(), given);
+  const Model model = sizedFor(request.model, loaded, given);
   const TensorMap inputs =
       completed(request.model, model.inputs(), given, request.randomInputs || request.iterations > 0);
   if (request.iterations == 0)

@@ -74,7 +74,8 @@ constexpr llvm::StringLiteral kCheckAndRun = R"(
 @constants = external constant ptr
 @unchecked = internal global ptr @needs
 @noWorkspace = private constant [22 x i8] c"the workspace is null\00"
-declare hidden void @entry(ptr, ptr, ptr, ptr, ptr)
+@badSizes = private constant [53 x i8] c"the model cannot take these sizes; measure tells why\00"
+declare hidden void @entry(ptr, ptr, ptr, ptr, ptr, ptr)
 
 define internal ptr @check() {
   br label %next
@@ -99,13 +100,21 @@ done:
   ret ptr %message
 }
 
+define internal ptr @measure(ptr %sizes, ptr %arrays, ptr %needs) {
+  ret ptr null
+}
+
 define internal void @inOneThread(ptr %context, i64 %tasks, ptr %body, ptr %closure) {
   call void %body(ptr %closure, i64 0, i64 %tasks, i64 0)
   ret void
 }
 
-define internal ptr @run(ptr %buffers, ptr %workspace, ptr %given, ptr %context) {
-  %obstacle = call ptr @check()
+define internal ptr @run(ptr %sizes, ptr %buffers, ptr %workspace, ptr %given, ptr %context) {
+  %needs = alloca [1032 x i8], align 8
+  %refusal = call ptr @measure(ptr %sizes, ptr null, ptr %needs)
+  %fits = icmp eq ptr %refusal, null
+  %lack = call ptr @check()
+  %obstacle = select i1 %fits, ptr %lack, ptr @badSizes
   %hasNoRoom = icmp eq ptr %workspace, null
   %error = select i1 %hasNoRoom, ptr @noWorkspace, ptr %obstacle
   %mayRun = icmp eq ptr %error, null
@@ -115,13 +124,14 @@ go:
   %aligned = call ptr @llvm.ptrmask(ptr %ahead, i64 -64)
   %isAlone = icmp eq ptr %given, null
   %parallelFor = select i1 %isAlone, ptr @inOneThread, ptr %given
-  call void @entry(ptr %buffers, ptr @constants, ptr %aligned, ptr %parallelFor, ptr %context)
+  call void @entry(ptr %buffers, ptr @constants, ptr %aligned, ptr %parallelFor, ptr %context, ptr %sizes)
   br label %done
 done:
   ret ptr %error
 }
 )";
 static_assert(abi::kAlignment == 64, "@run aligns the workspace");
+static_assert(sizeof(lamella_needs) == 1032, "@run has room for one");
 
 class Describer {
 public:
@@ -135,9 +145,18 @@ public:
 
   std::unique_ptr<llvm::MemoryBuffer> describe(const codegen::Function &code, const WeightsObject &weights) {
     module->getFunction("entry")->setName(code.symbol);
+    llvm::Function *measure = module->getFunction("measure");
+    if (!code.measureSymbol.empty()) {
+      measure->deleteBody();
+      measure->setName(code.measureSymbol);
+      measure->setVisibility(llvm::GlobalValue::HiddenVisibility);
+    }
     define("needs", needs());
     define("constants", addressesIn(weights));
 
+    Constants dimensions;
+    for (const Dimension &dimension : model.dimensions)
+      dimensions.push_back(fields({text(dimension.name), number(dimension.typical)}));
     Constants ports;
     for (const Port &port : llvm::concat<const Port>(model.inputs, model.outputs))
       ports.push_back(recordOf(port));
@@ -146,8 +165,9 @@ public:
                 text(ir::featureString(ir::featuresOf(model.target))), number(std::ssize(model.inputs)),
                 number(std::ssize(model.outputs)), record(ports), number(weights.bytes),
                 number(code.workspaceBytes(1) - code.scratchBytes + abi::kAlignment + abi::kSlackBytes),
-                number(code.scratchBytes), number(code.widestStep), module->getFunction("check"),
-                module->getFunction("run")});
+                number(code.scratchBytes), number(code.widestStep), number(std::ssize(dimensions)),
+                record(dimensions), module->getFunction("check"),
+                code.measureSymbol.empty() ? null() : measure, module->getFunction("run")});
     description->setLinkage(llvm::GlobalValue::ExternalLinkage);
     description->setDSOLocal(false);
     description->setName(model.descriptionSymbol());
@@ -176,6 +196,13 @@ private:
   }
   llvm::Constant *text(const llvm::Twine &value) {
     return stored(llvm::ConstantDataArray::getString(context, value.str()));
+  }
+
+  llvm::Constant *null() { return llvm::ConstantPointerNull::get(builder.getPtrTy()); }
+  llvm::Constant *texts(llvm::ArrayRef<std::string> values) {
+    return values.empty()
+               ? null()
+               : record(llvm::map_to_vector(values, [&](const std::string &value) { return text(value); }));
   }
 
   void define(llvm::StringRef name, llvm::ArrayRef<llvm::Constant *> values) {
@@ -208,7 +235,8 @@ private:
     return fields({text(port.name), text(dtypeName(port.dtype)), text(port.layout),
                    number(std::ssize(port.shape)), numbers(port.shape), number(std::ssize(port.storedShape)),
                    numbers(port.storedShape), number(port.bytes),
-                   number(port.overwrites ? int64_t(*port.overwrites) : -1)});
+                   number(port.overwrites ? int64_t(*port.overwrites) : -1), texts(port.extents),
+                   texts(port.storedExtents)});
   }
 
   const Interface &model;

@@ -30,9 +30,24 @@ std::string elementType(DType dtype) {
   }
 }
 
+/// For a comment. An operator stands between spaces, so any other star or slash is part of a name.
+std::string shapeOf(const Port &port) {
+  if (port.storedExtents.empty())
+    return formatShape(port.storedShape);
+  std::string text = "[" + llvm::join(port.storedExtents, ", ") + "]";
+  for (size_t at = 1; at + 1 < text.size(); ++at)
+    if (!llvm::isAlnum(text[at]) && !llvm::StringRef(" +-(),").contains(text[at]) &&
+        !(llvm::StringRef("*/").contains(text[at]) && text[at - 1] == ' ' && text[at + 1] == ' '))
+      text[at] = '_';
+  return text;
+}
+
 /// The arguments of the typed call.
 struct Signature {
   explicit Signature(const Interface &model) {
+    for (const Dimension &dimension : model.dimensions)
+      parameters +=
+          "    int64_t " + sizes.emplace_back(unique("size_" + asIdentifier(dimension.name))) + ",\n";
     std::vector<bool> isWritten(model.inputs.size());
     for (const Port &port : model.outputs)
       if (port.overwrites)
@@ -48,23 +63,27 @@ struct Signature {
   }
 
   // The prefix keeps a name clear of C's keywords and of the other arguments.
-  void add(const Port &port, const std::string &prefix, bool isWritten) {
-    std::string name = prefix + asIdentifier(port.name);
+  std::string unique(std::string name) {
     while (!taken.insert(name).second)
       name += "_" + std::to_string(buffers.size());
+    return name;
+  }
+
+  void add(const Port &port, const std::string &prefix, bool isWritten) {
+    const std::string name = unique(prefix + asIdentifier(port.name));
     parameters += llvm::formatv("    {0}{1} *{2}, /* {3} {4}{5} */\n", isWritten ? "" : "const ",
-                                elementType(port.dtype), name, dtypeName(port.dtype),
-                                formatShape(port.storedShape), port.layout.empty() ? "" : " " + port.layout);
+                                elementType(port.dtype), name, dtypeName(port.dtype), shapeOf(port),
+                                port.layout.empty() ? "" : " " + port.layout);
     buffers.push_back(isWritten ? name : "(void *)" + name);
   }
 
   std::string parameters;
-  std::vector<std::string> buffers;
+  std::vector<std::string> sizes, buffers;
   llvm::StringSet<> taken;
 };
 
-// It takes the mark, the format's text, the name, the description, the parameters, the buffers and the
-// version.
+// It takes the mark, the format's text, the name, the description, the parameters, the buffers, the
+// version, the sizes and the workspace's bytes.
 constexpr const char *kHeader = R"({0}, which will replace it. */
 {1}
 #if LAMELLA_FORMAT != {6}
@@ -81,11 +100,13 @@ extern "C" {{
 extern const struct lamella_description {3};
 
 /* Returns NULL, or the reason why nothing ran. No array that is written may overlap another.
-   `workspace` has lamella_workspace_bytes(&{3}, workers) bytes. With no `parallel_for`, there is one worker. */
+   `workspace` has {8} bytes.
+   With no `parallel_for`, there is one worker. */
 static inline const char *{2}_run(
 {4}    void *workspace, lamella_parallel_for parallel_for, void *context) {{
   void *const buffers[] = {{ {5} };
-  return {3}.run(buffers, workspace, parallel_for, context);
+  const int64_t sizes[] = {{ {7} };
+  return {3}.run(sizes, buffers, workspace, parallel_for, context);
 }
 
 #ifdef __cplusplus
@@ -104,8 +125,13 @@ std::string asIdentifier(std::string text) {
 
 std::string headerFor(const Interface &model) {
   const Signature signature(model);
-  return llvm::formatv(kHeader, kHeaderMark, kFormat, model.name, model.descriptionSymbol(),
-                       signature.parameters, llvm::join(signature.buffers, ", "), LAMELLA_FORMAT);
+  return llvm::formatv(
+      kHeader, kHeaderMark, kFormat, model.name, model.descriptionSymbol(), signature.parameters,
+      llvm::join(signature.buffers, ", "), LAMELLA_FORMAT,
+      model.dimensions.empty() ? "0" : llvm::join(signature.sizes, ", "),
+      model.dimensions.empty()
+          ? "lamella_workspace_bytes(&" + model.descriptionSymbol() + ", workers)"
+          : "the shared_bytes that `measure` gives for these sizes, and then workers * worker_bytes more");
 }
 
 } // namespace lamella::library

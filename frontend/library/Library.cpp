@@ -1,7 +1,6 @@
 #include "lamella/Library.h"
 
-#include "frontend/Compiler.h"
-#include "frontend/GraphState.h"
+#include "frontend/Specialise.h"
 #include "frontend/library/Parts.h"
 #include "lamella/TensorFiles.h"
 #include "runtime/Files.h"
@@ -52,7 +51,8 @@ std::unique_ptr<llvm::MemoryBuffer> build(GraphState &state, const Planned &plan
 
   for (mlir::ModuleOp part : planned.main.modules())
     for (auto function : part.getOps<mlir::LLVM::LLVMFuncOp>())
-      function.setVisibility_(mlir::LLVM::Visibility::Hidden);
+      if (function.getName().starts_with(code.symbol))
+        function.setVisibility_(mlir::LLVM::Visibility::Hidden);
   codegen::Objects objects = state.errors.orThrow(generateCode(planned.main.modules(), planned.progress));
   objects.push_back(library::describe(model, code, weights));
 
@@ -88,8 +88,9 @@ void writeLibrary(const Graph &graph, const fs::path &path, const CompileOptions
   settings.symbolPrefix = model.name + ".lamella"; // the dot keeps it apart from every name in C
 
   GraphState &state = GraphState::of(graph);
-  const mlir::OwningOpRef<mlir::ModuleOp> module = state.finished();
-  const Planned planned = state.errors.orThrow(planModule(*module, settings));
+  const auto [module, planned] = detail::planGraph(state, settings);
+  model.dimensions = planned.summary.dimensions;
+  detail::expectOpen(state, model.dimensions);
   model.target = ir::TargetAttr::of(*module);
   const std::unique_ptr<llvm::MemoryBuffer> linked = build(state, planned, model, settings.threads, path);
   const std::string declarations = library::headerFor(model);
@@ -98,8 +99,8 @@ void writeLibrary(const Graph &graph, const fs::path &path, const CompileOptions
 
 std::string emit(const Graph &graph, Stage stage, const CompileOptions &options) {
   GraphState &state = GraphState::of(graph);
-  const mlir::OwningOpRef<mlir::ModuleOp> module = state.finished();
-  const Planned planned = state.errors.orThrow(planModule(*module, resolved(options)));
+  const auto [module, planned] = detail::planGraph(state, resolved(options));
+  detail::expectOpen(state, planned.summary.dimensions);
   if (stage == Stage::mlir)
     return print(*module, mlir::OpPrintingFlags().enableDebugInfo().elideLargeResourceString(0));
   if (stage == Stage::loops)

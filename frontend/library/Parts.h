@@ -34,11 +34,12 @@ struct Interface {
 
   std::string name;
   std::vector<Port> inputs, outputs;
+  std::vector<Dimension> dimensions;
   ir::TargetAttr target;
   bool isShared;
 };
 
-/// An object file with the model's `lamella_description`, and the two functions in it.
+/// An object file with the model's `lamella_description`, and the functions in it.
 std::unique_ptr<llvm::MemoryBuffer> describe(const Interface &model, const codegen::Function &code,
                                              const WeightsObject &weights);
 

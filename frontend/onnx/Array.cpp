@@ -44,6 +44,14 @@ Formula findFormula(StringRef function) {
   return formulas.lookup(function);
 }
 
+Scalar apply(StringRef function, Formula formula, ArrayRef<Scalar> operands) {
+  if (llvm::any_of(operands, std::mem_fn(&Scalar::isOpen)))
+    return Scalar::apply(function, operands);
+  Arguments arguments{};
+  llvm::copy(operands.take_front(arguments.size()), arguments.begin());
+  return formula(arguments);
+}
+
 bool isSmall(const Shape &shape) {
   // Extents of 0 aside, so that no loop over an empty array's other axes is long.
   Shape nonzero = shape;
@@ -83,8 +91,11 @@ std::optional<Array> strided(const Array &input, const Shape &shape, const Shape
 
 } // namespace
 
-Array Array::list(ArrayRef<int64_t> integers) {
-  return {&elementType(DType::s64), {std::ssize(integers)}, {integers.begin(), integers.end()}};
+Array Array::list(const Extents &integers) {
+  Array array{&elementType(DType::s64), {std::ssize(integers)}};
+  for (const Extent &integer : integers)
+    array.values.push_back(Scalar::of(integer));
+  return array;
 }
 
 Array Array::of(const Tensor &tensor) {
@@ -106,14 +117,14 @@ Tensor Array::toTensor() const {
   return tensor;
 }
 
-std::optional<Shape> commonShape(ArrayRef<int64_t> a, ArrayRef<int64_t> b) {
+std::optional<Extents> commonShape(const Extents &a, const Extents &b) {
   if (a.size() < b.size())
-    std::swap(a, b);
-  Shape shape = a;
+    return commonShape(b, a);
+  Extents shape = a;
   for (auto [extent, other] : llvm::zip(llvm::reverse(shape), llvm::reverse(b))) {
     if (extent == 1)
       extent = other;
-    else if (other != 1 && other != extent)
+    else if (other != 1 && other != extent && (other - extent).isFixed())
       return std::nullopt;
   }
   return shape;
@@ -123,12 +134,13 @@ namespace host {
 
 Array cast(Array input, const ElementType &type) {
   input.type = &type;
-  std::ranges::transform(input.values, input.values.begin(), type.convert);
+  for (Scalar &value : input.values)
+    value = value.convertedTo(type);
   return input;
 }
 
 std::optional<Array> broadcast(const Array &input, const Shape &shape) {
-  if (commonShape(input.shape, shape) != shape)
+  if (commonShape(input.shape, shape) != Extents(shape))
     return std::nullopt;
   return strided(input, shape, stridesOf(input.shape, shape.size()));
 }
@@ -179,9 +191,10 @@ std::optional<Array> concat(ArrayRef<const Array *> inputs, int64_t axis) {
 
 std::optional<Array> map(StringRef function, ArrayRef<const Array *> operands, const ElementType &type) {
   Formula formula = findFormula(function);
-  std::optional<Shape> shape = Shape{};
+  std::optional<Extents> common = Extents();
   for (const Array *operand : operands)
-    shape = shape ? commonShape(*shape, operand->shape) : std::nullopt;
+    common = common ? commonShape(*common, operand->shape) : std::nullopt;
+  const std::optional<Shape> shape = common ? std::optional(common->fixed()) : std::nullopt;
   if (!formula || !shape || !isSmall(*shape))
     return std::nullopt;
 
@@ -190,14 +203,14 @@ std::optional<Array> map(StringRef function, ArrayRef<const Array *> operands, c
     strides.push_back(stridesOf(operand->shape, shape->size()));
   Array result{&type, *shape};
   for (int64_t index : llvm::seq(product(*shape))) {
-    Arguments arguments{};
-    for (auto [operand, stride, argument] : llvm::zip(operands, strides, arguments))
-      argument = operand->values[offsetOf(index, *shape, stride)];
-    Number value = formula(arguments);
-    if (!type.isFloat && !std::isfinite(value))
+    llvm::SmallVector<Scalar, 3> arguments;
+    for (auto [operand, stride] : llvm::zip(operands, strides))
+      arguments.push_back(operand->values[offsetOf(index, *shape, stride)]);
+    const Scalar value = apply(function, formula, arguments);
+    if (!type.isFloat && !value.isOpen() && !std::isfinite(static_cast<Number>(value)))
       fail("expected an integer from {0}({1}, {2}), found no finite value", function,
-           static_cast<double>(arguments[0]), static_cast<double>(arguments[1]));
-    result.values.push_back(type.convert(value));
+           static_cast<double>(arguments.front()), static_cast<double>(arguments.back()));
+    result.values.push_back(value.convertedTo(type));
   }
   return result;
 }
@@ -212,8 +225,8 @@ std::optional<Array> reduce(StringRef function, Number initial, const Array &inp
   result.values.assign(product(result.shape), initial);
   Shape strides = stridesOf(result.shape, result.shape.size());
   for (int64_t index : llvm::seq(std::ssize(input.values))) {
-    Number &total = result.values[offsetOf(index, input.shape, strides)];
-    total = formula({total, input.values[index]});
+    Scalar &total = result.values[offsetOf(index, input.shape, strides)];
+    total = apply(function, formula, {total, input.values[index]});
   }
   return cast(std::move(result), *input.type);
 }

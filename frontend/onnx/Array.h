@@ -4,7 +4,7 @@
 // caller then turns to the graph builder, which computes the one and explains the other.
 #pragma once
 
-#include "frontend/onnx/ElementType.h"
+#include "frontend/onnx/Scalar.h"
 
 namespace lamella::onnx {
 
@@ -15,16 +15,18 @@ struct Array {
   const ElementType *type;
   Shape shape;
   /// In row-major order.
-  std::vector<Number> values;
+  std::vector<Scalar> values;
 
-  static Array scalar(Number value, const ElementType &type) { return {&type, {}, {type.convert(value)}}; }
-  static Array list(ArrayRef<int64_t> integers);
+  static Array scalar(const Scalar &value, const ElementType &type) {
+    return {&type, {}, {value.convertedTo(type)}};
+  }
+  static Array list(const Extents &integers);
   static Array of(const Tensor &tensor);
   Tensor toTensor() const;
 };
 
-/// The shape that NumPy broadcasts both to.
-std::optional<Shape> commonShape(ArrayRef<int64_t> a, ArrayRef<int64_t> b);
+/// The shape that NumPy broadcasts both to, if their open extents turn out to agree.
+std::optional<Extents> commonShape(const Extents &a, const Extents &b);
 
 namespace host {
 

@@ -1,5 +1,7 @@
 #include "frontend/onnx/Boundary.h"
 
+#include "frontend/Readers.h"
+
 #include <llvm/ADT/Sequence.h>
 #include <llvm/ADT/StringExtras.h>
 
@@ -109,18 +111,36 @@ const proto::TypeProto::Tensor &Boundary::declaration(StringRef name) const {
   return found == declarations.end() ? proto::TypeProto::Tensor::default_instance() : found->second;
 }
 
+// An axis that the file leaves open with no name of its own is named after its input. So is one that repeats
+// a name within that input, since some exporters call every open axis the same.
+std::string Boundary::dimensionName(const std::string &input, int axis) const {
+  const auto &dimensions = declaration(input).shape().dim();
+  const Shape *given = lookUp(options.shapes, input);
+  if (given ? (*given)[axis] >= 0 : isFixed(dimensions[axis]))
+    return "";
+  const std::string name = axis < dimensions.size() ? dimensions[axis].dim_param() : "";
+  const bool isRepeated = !name.empty() && !options.dims.contains(name) &&
+                          std::any_of(dimensions.begin(), dimensions.begin() + axis,
+                                      [&](const Dimension &earlier) { return earlier.dim_param() == name; });
+  return llvm::none_of(name, llvm::isAlpha) || isRepeated ? input + "." + std::to_string(axis) : name;
+}
+
 std::vector<std::string> Boundary::dimensionNames() const {
   std::vector<std::string> all, names;
-  for (const std::string &input : inputNames)
+  for (const std::string &input : inputNames) {
     for (const Dimension &dimension : declaration(input).shape().dim())
-      if (!dimension.dim_param().empty())
-        all.push_back(dimension.dim_param());
+      all.push_back(dimension.dim_param());
+    const Shape *given = lookUp(options.shapes, input);
+    for (int axis : llvm::seq<int>(given ? int(given->size()) : declaration(input).shape().dim_size()))
+      all.push_back(dimensionName(input, axis));
+  }
+  std::erase(all, "");
   appendNew(names, all);
   return names;
 }
 
-// Exporters give one name to dimensions that differ, so an array's shape says nothing of another input's.
-Shape Boundary::shapeOfInput(const std::string &name) const {
+// Exporters give one name to dimensions that differ, so an array that fixes sizes fixes only its own input's.
+Extents Boundary::shapeOfInput(Graph &graph, const std::string &name) const {
   const auto &declared = declaration(name);
   const Shape *fixed = lookUp(options.shapes, name), *array = lookUp(options.arrayShapes, name);
   const Shape *given = fixed ? fixed : array;
@@ -128,19 +148,17 @@ Shape Boundary::shapeOfInput(const std::string &name) const {
     fail("the file gives it no shape; give one with --shape {0}=1,...", name);
   if (declared.has_shape() && given && std::ssize(*given) != declared.shape().dim_size())
     fail("expected a shape like {0}, found {1}", formatDeclared(declared.shape()), formatShape(*given));
-  if (fixed || !declared.has_shape())
-    return *given;
+  if (!fixed && !declared.has_shape())
+    return *array;
 
-  Shape shape;
-  for (const Dimension &dimension : declared.shape().dim()) {
-    const int64_t *chosen = lookUp(options.dims, dimension.dim_param());
-    if (!chosen)
-      chosen = array ? &(*array)[shape.size()] : lookUp(options.typical, dimension.dim_param());
-    if (!chosen && !isFixed(dimension))
-      fail("axis {0} of {1} has no size; give the input's data, or --shape {2}=1,...{3}", shape.size(),
-           formatDeclared(declared.shape()), name,
-           dimension.dim_param().empty() ? "" : ", or --dim " + dimension.dim_param() + "=SIZE");
-    shape.push_back(isFixed(dimension) ? dimension.dim_value() : *chosen);
+  Extents shape;
+  const int rank = fixed ? int(fixed->size()) : declared.shape().dim_size();
+  for (int axis : llvm::seq(rank)) {
+    const auto inArray = array && std::ssize(*array) == rank ? std::optional((*array)[axis]) : std::nullopt;
+    if (const std::string dimension = dimensionName(name, axis); !dimension.empty())
+      shape.push_back(namedExtent(graph, options, dimension, inArray, axis, rank));
+    else
+      shape.emplace_back(fixed ? (*fixed)[axis] : declared.shape().dim(axis).dim_value());
   }
   return shape;
 }
@@ -149,7 +167,7 @@ Term Boundary::addInput(Graph &graph, const std::string &name) const try {
   int64_t code = declaration(name).elem_type();
   if (code == 0 && llvm::is_contained(namesOf(model.input()), name))
     fail("expected a tensor, found a sequence, a map or an optional value");
-  return graph.input(name, shapeOfInput(name), {code == 0 ? DType::f32 : elementType(code).dtype});
+  return graph.input(name, shapeOfInput(graph, name), {code == 0 ? DType::f32 : elementType(code).dtype});
 } catch (const Fault &fault) {
   fail("input '{0}': {1}", name, fault.what());
 }
@@ -175,7 +193,7 @@ Term Boundary::constant(Graph &graph, const std::string &name) const try {
            formatDeclared(declared.shape()), formatShape(term.shape()), name);
     return term;
   }
-  Shape shape = shapeOfInput(name);
+  Shape shape = shapeOfInput(graph, name).fixed();
   if (term.count() == 1)
     return broadcasted(reshaped(term, {}), shape);
   if (term.rank() == 1 ? term.count() != product(shape) : term.shape() != shape)

@@ -15,7 +15,7 @@ public:
   ArrayRef<std::string> inputs() const { return inputNames; }
   ArrayRef<std::string> outputs() const { return outputNames; }
 
-  /// The names that the file gives to the inputs' dimensions.
+  /// The names of the inputs' open dimensions.
   std::vector<std::string> dimensionNames() const;
 
   /// Adds one of `inputs()` to the graph.
@@ -27,7 +27,9 @@ private:
   void checkTensorNames() const;
   void findInputs();
   const proto::TypeProto::Tensor &declaration(StringRef name) const;
-  Shape shapeOfInput(const std::string &name) const;
+  Extents shapeOfInput(Graph &graph, const std::string &name) const;
+  /// Empty for an axis that is fixed.
+  std::string dimensionName(const std::string &input, int axis) const;
 
   const proto::GraphProto &model;
   const LoadOptions &options;

@@ -41,12 +41,12 @@ Number Call::scalar(size_t input) const {
   return constant(input).values[0];
 }
 
-Shape Call::integers(size_t input) const {
+Extents Call::extents(size_t input) const {
   Array array = constant(input);
   if (array.type->isFloat)
     fail("expected integers as input {0} of {1}, found {2}", input + 1, node.op_type(), array.type->name);
   array = host::cast(std::move(array), elementType(DType::s64));
-  return {array.values.begin(), array.values.end()};
+  return llvm::map_to_vector(array.values, std::mem_fn(&Scalar::extent));
 }
 
 Attribute *Call::find(StringRef name) const {
@@ -134,7 +134,7 @@ Shape axesBetween(int64_t first, int64_t end) {
 void expectRank(const Term &term, int64_t least, int64_t most) {
   if (term.rank() < least || term.rank() > most)
     fail("expected a tensor of rank {0}{1}, found the shape {2}", term.rank() < least ? least : most,
-         least == most ? "" : (term.rank() < least ? " or more" : " or less"), formatShape(term.shape()));
+         least == most ? "" : (term.rank() < least ? " or more" : " or less"), term.extents().str());
 }
 
 void expectLength(StringRef what, size_t found, size_t expected) {

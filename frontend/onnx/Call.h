@@ -45,7 +45,9 @@ public:
   /// An input that sets a shape or an option, and so must not depend on the data.
   Array constant(size_t input) const;
   Number scalar(size_t input) const;
-  Shape integers(size_t input) const;
+  Shape integers(size_t input) const { return extents(input).fixed(); }
+  /// The same, where they may be formulas of open dimensions.
+  Extents extents(size_t input) const;
 
   // Attributes, by name. One with no fallback is required.
   bool has(StringRef name) const;
@@ -66,6 +68,10 @@ public:
 
   /// A list that older opsets keep in an attribute, and newer ones in an input.
   std::optional<Shape> integersFrom(StringRef name, size_t input) const;
+
+  void require(const Extent &extent, const Extent &least, const std::string &what) const {
+    graph.require(extent, least, what);
+  }
 
   Term make(Array array) const { return {graph, std::move(array)}; }
 

@@ -25,19 +25,18 @@ Results importConstant(const Call &call) {
 Results importConstantOfShape(const Call &call) {
   Term value =
       call.has("value") ? call.tensor("value") : call.make(Array::scalar(0, elementType(DType::f32)));
-  return broadcasted(reshaped(value, {}), call.integers(0));
+  return broadcasted(reshaped(value, {}), call.extents(0));
 }
 
 Results importShape(const Call &call) {
   int64_t rank = call.term(0).rank();
   auto clamped = [&](int64_t axis) { return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank); };
   int64_t start = clamped(call.integer("start", 0)), end = clamped(call.integer("end", rank));
-  return call.make(
-      Array::list(ArrayRef(call.term(0).shape()).take_front(end).drop_front(std::min(start, end))));
+  return call.make(Array::list(call.term(0).extents().first(end).withoutFirst(start)));
 }
 
 Results importSize(const Call &call) {
-  return call.make(Array::scalar(call.term(0).count(), elementType(DType::s64)));
+  return call.make(Array::scalar(Scalar::of(call.term(0).extents().product()), elementType(DType::s64)));
 }
 
 Results importRange(const Call &call) {

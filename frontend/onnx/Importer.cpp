@@ -1,4 +1,5 @@
 // Walks the nodes of an ONNX graph, and hands each to its entry in the op table.
+#include "frontend/GraphState.h"
 #include "frontend/Readers.h"
 #include "frontend/onnx/Boundary.h"
 #include "frontend/onnx/OpTable.h"
@@ -88,7 +89,8 @@ private:
     for (proto::NodeProto *node : selection.nodes) {
       Graph::Scope scope(graph, nameOf(*node));
       try {
-        bind(*node, importNode(*node).terms, selection);
+        auto &state = detail::GraphState::of(graph);
+        bind(*node, state.atNode(state.scopeLocation(), [&] { return importNode(*node); }).terms, selection);
       } catch (const Fault &fault) {
         graph.fail(fault.what());
       }
@@ -133,8 +135,7 @@ private:
 } // namespace
 } // namespace onnx
 
-Graph readOnnx(const std::filesystem::path &path, const LoadOptions &options) {
-  Graph graph;
+void readOnnx(Graph &graph, const std::filesystem::path &path, const LoadOptions &options) {
   Graph::Scope scope(graph, {}, {path});
   try {
     onnx::File file(path);
@@ -145,7 +146,6 @@ Graph readOnnx(const std::filesystem::path &path, const LoadOptions &options) {
   } catch (const onnx::Fault &fault) {
     graph.fail(fault.what());
   }
-  return graph;
 }
 
 } // namespace lamella

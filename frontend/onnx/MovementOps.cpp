@@ -15,17 +15,21 @@ int64_t blockSize(const Call &call) {
 }
 
 /// ONNX's `start:end:step` along one axis. Unlike Python, it holds a backward start at 0.
-Term sliceAxis(const Term &input, int64_t axis, int64_t start, int64_t end, int64_t step) {
-  int64_t extent = input.shape()[axis];
+Term sliceAxis(const Term &input, int64_t axis, const Extent &from, const Extent &to, int64_t step) {
   if (step == 0)
     fail("expected a step other than 0 on axis {0}", axis);
+  if (!Extents{input.extents()[axis], from, to}.isFixed()) {
+    // Exporters write the largest integer, of 32 or 64 bits, for the end of an axis.
+    auto bound = [](const Extent &index) { return index == INT32_MAX ? INT64_MAX : index; };
+    return slice(input.value(), {axis, bound(from), bound(to), step});
+  }
+  const int64_t extent = input.extents()[axis].fixed();
   if (extent == 0)
     return input;
   auto position = [&](int64_t index, int64_t low) {
     return std::clamp(index < 0 ? index + extent : index, low, step > 0 ? extent : extent - 1);
   };
-  start = position(start, 0);
-  end = position(end, step > 0 ? 0 : -1);
+  const int64_t start = position(from.fixed(), 0), end = position(to.fixed(), step > 0 ? 0 : -1);
   step = std::clamp(step, -extent, extent);
   int64_t distance = step > 0 ? end - start : start - end;
   return sliced(input, axis, start, distance > 0 ? (distance - 1) / std::abs(step) + 1 : 0, step);
@@ -52,17 +56,19 @@ Results importDropout(const Call &call) {
 
 Results importReshape(const Call &call) {
   const Term &input = call.term(0);
-  Shape shape = call.integers(1);
+  Extents shape = call.extents(1);
   if (!call.flag("allowzero"))
-    for (auto [extent, before] : llvm::zip(shape, input.shape()))
+    for (auto [extent, before] : llvm::zip(shape, input.extents()))
       extent = extent == 0 ? before : extent;
+  if (!shape.isFixed() || !input.extents().isFixed())
+    return reshaped(input, shape);
   if (auto open = llvm::find(shape, -1); open != shape.end()) {
     *open = 1;
-    int64_t rest = product(shape);
+    int64_t rest = product(shape.fixed());
     *open = -1;
     if (rest == 0 || input.count() % rest != 0)
       fail("expected a shape for the {0} values of {1}, found {2}", input.count(), formatShape(input.shape()),
-           formatShape(shape));
+           shape.str());
     *open = input.count() / rest;
   }
   return reshaped(input, shape);
@@ -73,26 +79,28 @@ Results importFlatten(const Call &call) {
   int64_t axis = call.integer("axis", 1);
   if (axis != input.rank())
     axis = checkedAxis(axis, input.rank());
-  ArrayRef<int64_t> shape = input.shape();
-  return reshaped(input, {product(shape.take_front(axis)), product(shape.drop_front(axis))});
+  return reshaped(input,
+                  {input.extents().first(axis).product(), input.extents().withoutFirst(axis).product()});
 }
 
 Results importSqueeze(const Call &call) {
   const Term &input = call.term(0);
-  Shape axes = checkedAxes(call.integersFrom("axes", 1).value_or(Shape{}), input.rank()), shape;
+  Shape axes = checkedAxes(call.integersFrom("axes", 1).value_or(Shape{}), input.rank());
+  Extents shape;
   for (int64_t axis : llvm::seq(input.rank())) {
-    int64_t extent = input.shape()[axis];
-    if (axes.empty() ? extent != 1 : !llvm::is_contained(axes, axis))
+    const Extent extent = input.extents()[axis];
+    if (axes.empty() ? extent.lowest() > 1 || extent.fixed() != 1 : !llvm::is_contained(axes, axis))
       shape.push_back(extent);
-    else if (extent != 1)
-      fail("expected an extent of 1 on axis {0}, found the shape {1}", axis, formatShape(input.shape()));
+    else if (extent != 1 && extent.isFixed())
+      fail("expected an extent of 1 on axis {0}, found the shape {1}", axis, input.extents().str());
   }
   return reshaped(input, shape);
 }
 
 Results importUnsqueeze(const Call &call) {
   const Term &input = call.term(0);
-  Shape axes = call.has("axes") ? call.integers("axes") : call.integers(1), shape = input.shape();
+  Shape axes = call.has("axes") ? call.integers("axes") : call.integers(1);
+  Extents shape = input.extents();
   axes = checkedAxes(axes, input.rank() + std::ssize(axes));
   llvm::sort(axes);
   for (int64_t axis : axes)
@@ -107,26 +115,27 @@ Results importTranspose(const Call &call) {
 }
 
 Results importExpand(const Call &call) {
-  std::optional<Shape> shape = commonShape(call.term(0).shape(), call.integers(1));
+  std::optional<Extents> shape = commonShape(call.term(0).extents(), call.extents(1));
   if (!shape)
-    fail("expected a shape that broadcasts with {0}, found {1}", formatShape(call.term(0).shape()),
-         formatShape(call.integers(1)));
+    fail("expected a shape that broadcasts with {0}, found {1}", call.term(0).extents().str(),
+         call.extents(1).str());
   return broadcasted(call.term(0), *shape);
 }
 
 // One axis at a time: [outer, 1, inner] broadcasts to [outer, repeats, inner].
 Results importTile(const Call &call) {
   Term result = call.term(0);
-  Shape repeats = call.integers(1);
+  const Extents repeats = call.extents(1);
   expectLength("repeats", repeats.size(), result.rank());
   for (auto [axis, repeat] : llvm::enumerate(repeats)) {
     if (repeat == 1)
       continue;
-    Shape shape = result.shape();
-    int64_t outer = product(ArrayRef(shape).take_front(axis)),
-            inner = product(ArrayRef(shape).drop_front(axis));
+    if (repeat.highest() < 0)
+      fail("expected repeats that are not negative, found {0}", repeats.str());
+    Extents shape = result.extents();
+    const Extent outer = shape.first(axis).product(), inner = shape.withoutFirst(axis).product();
     bool isUnit = shape[axis] == 1;
-    shape[axis] = product({shape[axis], repeat});
+    shape[axis] *= repeat;
     result = isUnit
                  ? broadcasted(result, shape)
                  : reshaped(broadcasted(reshaped(result, {outer, 1, inner}), {outer, repeat, inner}), shape);
@@ -140,7 +149,7 @@ Results importConcat(const Call &call) {
 
 Results importSplit(const Call &call) {
   const Term &input = call.term(0);
-  int64_t axis = checkedAxis(call.integer("axis", 0), input.rank()), extent = input.shape()[axis];
+  int64_t axis = checkedAxis(call.integer("axis", 0), input.rank()), extent = input.extents()[axis].fixed();
   int64_t parts = call.outputCount();
   if (call.integer("num_outputs", parts) != parts)
     fail("expected 'num_outputs' to be the node's {0} outputs, found {1}", parts,
@@ -163,8 +172,8 @@ Results importSplit(const Call &call) {
 
 Results importSlice(const Call &call) {
   Term result = call.term(0);
-  Shape starts = call.has("starts") ? call.integers("starts") : call.integers(1);
-  Shape ends = call.has("ends") ? call.integers("ends") : call.integers(2);
+  const Extents starts = call.has("starts") ? Extents(call.integers("starts")) : call.extents(1);
+  const Extents ends = call.has("ends") ? Extents(call.integers("ends")) : call.extents(2);
   Shape axes =
       checkedAxes(call.integersFrom("axes", 3).value_or(axesBetween(0, std::ssize(starts))), result.rank());
   Shape steps = call.has(4) ? call.integers(4) : Shape(starts.size(), 1);
@@ -178,26 +187,31 @@ Results importSlice(const Call &call) {
 
 Results importGather(const Call &call) {
   const Term &input = call.term(0);
-  int64_t axis = checkedAxis(call.integer("axis", 0), input.rank()), extent = input.shape()[axis];
-  Shape indices = call.integers(1);
-  for (int64_t &index : indices) {
-    if (index < -extent || index >= extent)
-      fail("expected indices into axis {0} of {1}, found {2}", axis, formatShape(input.shape()), index);
-    index += index < 0 ? extent : 0;
+  const int64_t axis = checkedAxis(call.integer("axis", 0), input.rank());
+  const Extent extent = input.extents()[axis];
+  Extents indices = call.extents(1);
+  for (Extent &index : indices) {
+    if (index.highest() < -extent.highest() || index.lowest() >= extent.highest())
+      fail("expected indices into axis {0} of {1}, found {2}", axis, input.extents().str(), index.str());
+    index += index.highest() < 0 ? extent : 0;
   }
-  Shape shape = input.shape();
-  shape.insert(shape.erase(shape.begin() + axis), call.term(1).shape().begin(), call.term(1).shape().end());
-  return reshaped(gathered(input, axis, indices), shape);
+  const Extents shape = input.extents()
+                            .first(axis)
+                            .followedBy(call.term(1).extents())
+                            .followedBy(input.extents().withoutFirst(axis + 1));
+  const bool isOneOpen = indices.size() == 1 && !indices.isFixed();
+  return reshaped(isOneOpen ? sliced(input, axis, indices[0], 1) : gathered(input, axis, indices.fixed()),
+                  shape);
 }
 
 Results importPad(const Call &call) {
   const Term &input = call.term(0);
-  Shape pads = call.has("pads") ? call.integers("pads") : call.integers(1);
+  const Extents pads = call.has("pads") ? Extents(call.integers("pads")) : call.extents(1);
   Shape axes = call.has(3) ? checkedAxes(call.integers(3), input.rank()) : axesBetween(0, input.rank());
   expectLength("pads", pads.size(), 2 * axes.size());
-  if (std::ranges::all_of(pads, [](int64_t amount) { return amount == 0; }))
+  if (std::ranges::all_of(pads, [](const Extent &amount) { return amount == 0; }))
     return input;
-  Shape before(input.rank()), after(input.rank());
+  Extents before(input.rank(), 0), after = before;
   for (auto [index, axis] : llvm::enumerate(axes)) {
     before[axis] = pads[index];
     after[axis] = pads[axes.size() + index];
@@ -218,22 +232,23 @@ Results importDepthToSpace(const Call &call) {
   int64_t b = blockSize(call);
   if (call.choice<bool>("mode", {{"DCR", false}, {"CRD", true}}))
     return pixelShuffle(call.value(0), b);
-  const Shape &in = call.term(0).shape();
-  int64_t area = product({b, b}), channels = in[1] / area;
+  const Extents &in = call.term(0).extents();
+  int64_t area = product({b, b}), channels = in[1].fixed() / area;
   if (in[1] % area != 0)
-    fail("expected a multiple of {0} channels, found {1}", area, in[1]);
+    fail("expected a multiple of {0} channels, found {1}", area, in[1].fixed());
   Term blocks = transposed(reshaped(call.term(0), {in[0], b, b, channels, in[2], in[3]}), {0, 3, 4, 1, 5, 2});
-  return reshaped(blocks, {in[0], channels, product({in[2], b}), product({in[3], b})});
+  return reshaped(blocks, {in[0], channels, in[2] * b, in[3] * b});
 }
 
 Results importSpaceToDepth(const Call &call) {
   int64_t b = blockSize(call);
-  const Shape &in = call.term(0).shape();
-  if (in[2] % b != 0 || in[3] % b != 0)
-    fail("expected a height and a width that are multiples of {0}, found the shape {1}", b, formatShape(in));
+  const Extents &in = call.term(0).extents();
+  if ((in[2] % b).lowest() > 0 || (in[3] % b).lowest() > 0)
+    fail("expected a height and a width that are multiples of {0}, found the shape {1}", b, in.str());
   Term blocks =
-      transposed(reshaped(call.term(0), {in[0], in[1], in[2] / b, b, in[3] / b, b}), {0, 3, 5, 1, 2, 4});
-  return reshaped(blocks, {in[0], product({b, b, in[1]}), in[2] / b, in[3] / b});
+      transposed(reshaped(call.term(0), {in[0], in[1], floorDiv(in[2], b), b, floorDiv(in[3], b), b}),
+                 {0, 3, 5, 1, 2, 4});
+  return reshaped(blocks, {in[0], product({b, b}) * in[1], floorDiv(in[2], b), floorDiv(in[3], b)});
 }
 
 } // namespace lamella::onnx

@@ -21,7 +21,7 @@ Shape softmaxAxes(const Call &call) {
 
 int64_t channelsOf(const Call &call) {
   expectRank(call.term(0), 2);
-  return call.term(0).shape()[1];
+  return call.term(0).extents()[1].fixed();
 }
 
 } // namespace
@@ -38,8 +38,8 @@ Results importInstanceNormalization(const Call &call) {
   // The op has no way to leave a parameter out, so exporters fill it with ones or zeros.
   auto unlessFilled = [&](size_t input, Number neutral) {
     std::optional<Array> array = call.term(input).constant();
-    bool isNeutral =
-        array && array->shape == Shape{channels} && std::ranges::count(array->values, neutral) == channels;
+    bool isNeutral = array && array->shape == Shape{channels} &&
+                     std::count(array->values.begin(), array->values.end(), neutral) == channels;
     return isNeutral ? Value() : call.value(input);
   };
   return groupNorm(call.value(0), {.groups = std::max<int64_t>(channels, 1),
@@ -85,7 +85,7 @@ Results importSoftmax(const Call &call) { return softmax(call.value(0), softmaxA
 // log(softmax(x)) would underflow, so: d − log Σ exp(d), with d = x − max(x).
 Results importLogSoftmax(const Call &call) {
   Value x = call.value(0);
-  if (call.term(0).count() == 0)
+  if (call.term(0).isEmpty())
     return x;
   ReduceOptions along{softmaxAxes(call), true};
   Value shifted = sub(x, amax(x, along), inF32());

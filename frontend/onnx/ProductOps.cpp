@@ -39,8 +39,8 @@ Value causalMask(const Call &call, int64_t queries, int64_t keys) {
   auto positions = [&](int64_t count, const Shape &shape) {
     if (count > Array::kMaxCount)
       fail("expected a causal sequence of at most {0} positions, found {1}", Array::kMaxCount, count);
-    Array array{&elementType(DType::f32), shape, std::vector<Number>(count)};
-    std::iota(array.values.begin(), array.values.end(), 0);
+    Array array{&elementType(DType::f32), shape, std::vector<Scalar>(count)};
+    std::iota(array.values.begin(), array.values.end(), Number{0});
     return call.make(std::move(array)).value();
   };
   Value key = positions(keys, {keys});
@@ -58,12 +58,11 @@ Results importGemm(const Call &call) {
         b = call.value(1);
   double alpha = call.real("alpha", 1), beta = call.real("beta", 1);
   Value c = beta == 0 ? Value() : call.optionalValue(2);
-  if (call.flag("transB") && alpha == 1 && c && c.shape() == Shape{b.extent(0)})
+  if (call.flag("transB") && alpha == 1 && c && c.extents() == b.extents().first(1))
     return linear(a, b, scaled(c, beta));
   Value result = scaled(call.flag("transB") ? linear(a, b) : matmul(a, b), alpha);
-  if (c && commonShape(c.shape(), result.shape()) != result.shape())
-    fail("expected an addend that broadcasts to {0}, found {1}", formatShape(result.shape()),
-         formatShape(c.shape()));
+  if (c && commonShape(result.extents(), c.extents()) != result.extents())
+    fail("expected an addend that broadcasts to {0}, found {1}", result.extents().str(), c.extents().str());
   return c ? add(result, scaled(c, beta)) : result;
 }
 

@@ -5,7 +5,7 @@ namespace lamella::onnx {
 namespace {
 
 QuantizationOptions quantization(const Operand &scale, const Value &zeroPoint, int64_t axis) {
-  auto isPerAxis = [](const Value &parameter) { return parameter && product(parameter.shape()) != 1; };
+  auto isPerAxis = [](const Value &parameter) { return parameter && parameter.extents().product() != 1; };
   // With one scale and one zero point, ONNX ignores the axis, and the tensor need not have it.
   return {scale, zeroPoint ? std::optional<Operand>(zeroPoint) : std::nullopt,
           isPerAxis(scale.tensor) || isPerAxis(zeroPoint) ? axis : 0};

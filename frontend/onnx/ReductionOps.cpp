@@ -72,11 +72,11 @@ Term reduceInGraph(Reduction kind, const Value &x, const Shape &axes) {
 Term reduce(const Call &call, Reduction kind, Shape axes, bool keepAxes) {
   const Term &input = call.term(0);
   llvm::sort(axes);
-  Shape shape;
+  Extents shape;
   for (int64_t axis : llvm::seq(input.rank()))
     if (bool isReduced = llvm::binary_search(axes, axis); keepAxes || !isReduced)
-      shape.push_back(isReduced ? 1 : input.shape()[axis]);
-  if (input.count() == 0)
+      shape.push_back(isReduced ? 1 : input.extents()[axis]);
+  if (input.isEmpty())
     return broadcasted(call.make(Array::scalar(identityOf(kind), input.type())), shape);
   if (auto folded =
           input.array() ? host::reduce(stepOf(kind), identityOf(kind), *input.array(), axes) : std::nullopt)
@@ -89,7 +89,8 @@ Value positionOfLargest(const Call &call, const Value &x) {
   ReduceOptions options{{axis}, call.flag("keepdims", true)};
   if (!call.flag("select_last_index"))
     return argmax(x, options);
-  return sub(static_cast<double>(x.extent(axis) - 1), argmax(slice(x, {.axis = axis, .step = -1}), options));
+  return sub(static_cast<double>(x.extents()[axis].fixed() - 1),
+             argmax(slice(x, {.axis = axis, .step = -1}), options));
 }
 
 } // namespace

@@ -1,4 +1,5 @@
 // Resize, and Upsample before it.
+#include "dialect/Extents.h"
 #include "frontend/onnx/OpImporters.h"
 
 #include <cmath>
@@ -9,13 +10,18 @@ namespace {
 enum class Transform : uint8_t { halfPixel, symmetric, pytorch, alignCorners, asymmetric, tensorflow, crop };
 
 struct Axis {
-  int64_t index, in, out;
+  int64_t index;
+  Extent in, out;
   /// Outputs per input, which is not `out / in` where the size was rounded.
   double scale;
+  /// Whether it is, at every size. The scale of an open axis that was given a size is then NaN.
+  bool isExact = true;
   /// Output `o` lies at `o·step + offset` in the input.
   double step = 1, offset = 0;
 
-  double ratio() const { return static_cast<double>(out) / static_cast<double>(in); }
+  double inputs() const { return static_cast<double>(in.fixed()); }
+  double outputs() const { return static_cast<double>(out.fixed()); }
+  double ratio() const { return outputs() / inputs(); }
 };
 
 ResampleMode modeOf(const Call &call) {
@@ -30,29 +36,49 @@ int64_t checkedSize(double size, int64_t axis) {
   return static_cast<int64_t>(size);
 }
 
-std::vector<Axis> byScales(const Shape &shape, const Shape &indices, ArrayRef<double> scales) {
+/// An open axis takes the scale as the fraction that its author meant.
+std::optional<Axis> byFraction(int64_t index, const Extent &in, double scale) {
+  const std::optional<ir::Fraction> meant = ir::fractionNear(scale, 0x1p-24);
+  if (!meant)
+    return std::nullopt;
+  const Extent scaled = in * meant->numerator;
+  return Axis{index, in, floorDiv(scaled, meant->denominator),
+              static_cast<double>(meant->numerator) / static_cast<double>(meant->denominator),
+              scaled % meant->denominator == 0};
+}
+
+std::vector<Axis> byScales(const Extents &shape, const Shape &indices, ArrayRef<double> scales) {
   expectLength("scales", scales.size(), indices.size());
   std::vector<Axis> axes;
   for (auto [index, scale] : llvm::zip(indices, scales)) {
     if (!(scale > 0))
       fail("expected a positive scale on axis {0}, found {1}", index, scale);
+    if (std::optional<Axis> open =
+            shape[index].isFixed() ? std::nullopt : byFraction(index, shape[index], scale)) {
+      axes.push_back(*open);
+      continue;
+    }
     // A scale is the f32 nearest to what its author meant, so 10 · 0.7f stands for 7, and not for 6.9999999.
-    auto in = static_cast<double>(shape[index]);
+    auto in = static_cast<double>(shape[index].fixed());
     double nearest = std::round(in * scale);
     bool isWhole = in > 0 && static_cast<float>(nearest / in) == static_cast<float>(scale);
     axes.push_back({index, shape[index], checkedSize(isWhole ? nearest : in * scale, index),
                     isWhole ? nearest / in : scale});
+    axes.back().isExact = axes.back().scale == axes.back().ratio();
   }
   return axes;
 }
 
-std::vector<Axis> bySizes(const Call &call, const Shape &shape, const Shape &indices) {
-  Shape sizes = call.integers(3);
+std::vector<Axis> bySizes(const Call &call, const Extents &shape, const Shape &indices) {
+  const Extents sizes = call.extents(3);
   expectLength("sizes", sizes.size(), indices.size());
   std::vector<Axis> axes;
   for (auto [index, size] : llvm::zip(indices, sizes)) {
-    axes.push_back({index, shape[index], checkedSize(static_cast<double>(size), index)});
-    axes.back().scale = size == shape[index] ? 1 : axes.back().ratio();
+    axes.push_back(
+        {index, shape[index], size.isFixed() ? checkedSize(static_cast<double>(size.fixed()), index) : size});
+    axes.back().scale = size == shape[index]                    ? 1
+                        : Extents{size, shape[index]}.isFixed() ? axes.back().ratio()
+                                                                : NAN;
   }
   enum class Fit : uint8_t { stretch, inside, around };
   auto fit = call.choice<Fit>(
@@ -60,17 +86,19 @@ std::vector<Axis> bySizes(const Call &call, const Shape &shape, const Shape &ind
       {{"stretch", Fit::stretch}, {"not_larger", Fit::inside}, {"not_smaller", Fit::around}});
   if (fit == Fit::stretch || axes.empty())
     return axes;
+  for (const Axis &axis : axes)
+    axis.ratio();
   auto [least, most] = std::ranges::minmax(axes, {}, &Axis::scale);
   for (Axis &axis : axes) {
     axis.scale = fit == Fit::inside ? least.scale : most.scale;
-    axis.out = checkedSize(std::round(axis.scale * static_cast<double>(axis.in)), axis.index);
+    axis.out = checkedSize(std::round(axis.scale * axis.inputs()), axis.index);
+    axis.isExact = axis.scale == axis.ratio();
   }
   return axes;
 }
 
 /// Sets `step` and `offset`. The region from `low` to `high` is the whole axis unless it is cropped.
 void place(Axis &axis, Transform transform, double low = 0, double high = 1) {
-  auto in = static_cast<double>(axis.in), out = static_cast<double>(axis.out);
   axis.step = 1 / axis.scale;
   double centred = (axis.step - 1) / 2; // (o + ½)·step − ½, at o = 0
   switch (transform) {
@@ -78,10 +106,10 @@ void place(Axis &axis, Transform transform, double low = 0, double high = 1) {
     axis.offset = centred;
     break;
   case Transform::symmetric: // What rounding the size has cut off is shared between the two ends.
-    axis.offset = centred + (in - out * axis.step) / 2;
+    axis.offset = axis.isExact ? centred : centred + (axis.inputs() - axis.outputs() * axis.step) / 2;
     break;
   case Transform::pytorch:
-    axis.offset = axis.out > 1 ? centred : 0;
+    axis.offset = axis.out.highest() > 1 ? centred : 0;
     break;
   case Transform::asymmetric:
     break;
@@ -89,10 +117,14 @@ void place(Axis &axis, Transform transform, double low = 0, double high = 1) {
     axis.offset = axis.step / 2;
     break;
   case Transform::alignCorners:
+    if (!Extents{axis.in, axis.out}.isFixed())
+      break;
+    [[fallthrough]];
   case Transform::crop:
-    if (axis.out > 1)
-      axis.step = (high - low) * (in - 1) / (out - 1);
-    axis.offset = (axis.out == 1 && transform == Transform::crop ? (low + high) / 2 : low) * (in - 1);
+    if (axis.outputs() > 1)
+      axis.step = (high - low) * (axis.inputs() - 1) / (axis.outputs() - 1);
+    axis.offset =
+        (axis.out == 1 && transform == Transform::crop ? (low + high) / 2 : low) * (axis.inputs() - 1);
     break;
   }
 }
@@ -103,7 +135,7 @@ std::optional<Coordinates> namedCoordinates(ArrayRef<Axis> axes, Transform trans
   if (transform == Transform::alignCorners)
     return Coordinates::alignCorners;
   auto isExact = [&](const Axis &axis) {
-    return axis.scale == axis.ratio() && (transform != Transform::pytorch || axis.out > 1);
+    return axis.isExact && (transform != Transform::pytorch || axis.out.highest() > 1);
   };
   if (transform == Transform::tensorflow || transform == Transform::crop || !llvm::all_of(axes, isExact))
     return std::nullopt;
@@ -122,7 +154,7 @@ Value resize(const Value &input, std::vector<Axis> axes, Transform transform, Re
     options.axes.push_back(axis.index);
     options.size.values.push_back(axis.out);
     if (!named) {
-      options.step.values.push_back(axis.step);
+      options.step.values.push_back(std::isnan(axis.scale) ? 1 / axis.ratio() : axis.step);
       options.offset.values.push_back(axis.offset);
     }
   }
@@ -135,7 +167,7 @@ Value cropAndResize(const Call &call, std::vector<Axis> axes, const ResampleOpti
   // The builder widens a filter by the step, and ONNX by the scale. A crop is where the two part.
   if (options.antialias)
     fail("expected tf_crop_and_resize without antialias, found both");
-  std::vector<Number> region = call.constant(1).values;
+  std::vector<Scalar> region = call.constant(1).values;
   expectLength("roi", region.size(), 2 * axes.size());
   Shape before(call.term(0).rank()), after = before;
   for (auto [position, axis] : llvm::enumerate(axes)) {
@@ -148,7 +180,7 @@ Value cropAndResize(const Call &call, std::vector<Axis> axes, const ResampleOpti
     if (axis.in == 1) // Every position is 0.
       continue;
     constexpr double kSlack = 1e-6; // The region's bounds are rounded to f32.
-    auto out = static_cast<double>(axis.out), last = static_cast<double>(axis.in - 1);
+    const double out = axis.outputs(), last = axis.inputs() - 1;
     double first = std::clamp(std::ceil(-axis.offset / axis.step - kSlack), 0.0, out);
     double end = std::clamp(std::floor((last - axis.offset) / axis.step + kSlack) + 1, first, out);
     before[axis.index] = static_cast<int64_t>(first);
@@ -173,7 +205,7 @@ Results importUpsample(const Call &call) {
   const Term &input = call.term(0);
   std::vector<Axis> growing, shrinking;
   ResampleMode mode = modeOf(call);
-  for (Axis axis : byScales(input.shape(), axesBetween(0, input.rank()),
+  for (Axis axis : byScales(input.extents(), axesBetween(0, input.rank()),
                             call.has("scales") ? call.reals("scales") : scalesOf(call, 1))) {
     place(axis, Transform::asymmetric);
     (axis.scale < 1 && mode == ResampleMode::nearest ? shrinking : growing).push_back(axis);
@@ -192,8 +224,8 @@ Results importResize(const Call &call) {
   auto isGiven = [&](size_t position) { return call.has(position) && call.term(position).count() > 0; };
   if (isGiven(2) == isGiven(3))
     fail("expected either scales or sizes, found {0}", isGiven(2) ? "both" : "neither");
-  std::vector<Axis> axes = isGiven(2) ? byScales(input.shape(), indices, scalesOf(call, 2))
-                                      : bySizes(call, input.shape(), indices);
+  std::vector<Axis> axes = isGiven(2) ? byScales(input.extents(), indices, scalesOf(call, 2))
+                                      : bySizes(call, input.extents(), indices);
 
   ResampleOptions options{.mode = modeOf(call)};
   if (options.mode == ResampleMode::nearest) {
@@ -218,8 +250,12 @@ Results importResize(const Call &call) {
     return cropAndResize(call, axes, options);
   // An axis that keeps its size and scale is left alone, even by the transform that shifts half a pixel.
   std::erase_if(axes, [](const Axis &axis) { return axis.scale == 1; });
-  for (Axis &axis : axes)
+  for (Axis &axis : axes) {
     place(axis, transform);
+    // This transform puts a lone output at the first input, and not in the middle.
+    if (transform == Transform::pytorch && !axis.out.isFixed() && !axis.out.isAtLeast(axis.in))
+      call.require(axis.out, min(axis.in, 2), "a resized extent");
+  }
   return resize(input.value(), axes, transform, options);
 }
 

@@ -7,7 +7,7 @@
 namespace lamella::onnx {
 
 Term::Term(Value value)
-    : state(std::make_shared<State>(State{.type = &elementType(value.dtype()), .shape = value.shape()})) {
+    : state(std::make_shared<State>(State{.type = &elementType(value.dtype()), .extents = value.extents()})) {
   state->value = std::move(value);
 }
 
@@ -29,6 +29,12 @@ std::optional<Array> Term::constant() const { return weight() ? Array::of(*weigh
 Value Term::value() const {
   if (!state)
     return {};
+  if (!state->value && array() && count() == 1 && array()->values[0].isOpen()) {
+    const auto [numerator, denominator] = array()->values[0].fraction();
+    const Value whole = state->graph->size(numerator);
+    state->value =
+        reshape(cast(denominator == 1 ? whole : whole / double(denominator), type().dtype), extents());
+  }
   if (!state->value)
     state->value = state->graph->constant(weight() ? *weight() : array()->toTensor(), state->name);
   return state->value;
@@ -44,9 +50,12 @@ std::vector<const Array *> arraysOf(ArrayRef<Term> terms) {
   return arrays;
 }
 
-Term reshaped(const Term &input, const Shape &shape) {
-  if (shape == input.shape())
+Term reshaped(const Term &input, const Extents &extents) {
+  if (extents == input.extents())
     return input;
+  if (!extents.isFixed() || !input.extents().isFixed())
+    return reshape(input.value(), extents);
+  const Shape shape = extents.fixed();
   if (product(shape) != input.count())
     fail("expected a shape for the {0} values of {1}, found {2}", input.count(), formatShape(input.shape()),
          formatShape(shape));
@@ -59,10 +68,11 @@ Term reshaped(const Term &input, const Shape &shape) {
   return reshape(input.value(), shape);
 }
 
-Term broadcasted(const Term &input, const Shape &shape) {
-  if (shape == input.shape())
+Term broadcasted(const Term &input, const Extents &shape) {
+  if (shape == input.extents())
     return input;
-  if (auto folded = input.array() ? host::broadcast(*input.array(), shape) : std::nullopt)
+  if (auto folded =
+          input.array() && shape.isFixed() ? host::broadcast(*input.array(), shape.fixed()) : std::nullopt)
     return input.sibling(std::move(*folded));
   return broadcast(input.value(), shape);
 }
@@ -73,9 +83,12 @@ Term transposed(const Term &input, const Shape &perm) {
   return transpose(input.value(), perm);
 }
 
-Term sliced(const Term &input, int64_t axis, int64_t start, int64_t size, int64_t step) {
-  if (size == input.shape()[axis] && step == 1)
+Term sliced(const Term &input, int64_t axis, const Extent &first, const Extent &count, int64_t step) {
+  if (count == input.extents()[axis] && step == 1)
     return input;
+  if (step > 0 && (!first.isFixed() || !count.isFixed()))
+    return slice(input.value(), {axis, first, first + (count - 1) * step + 1, step});
+  const int64_t start = first.fixed(), size = count.fixed();
   if (input.array() && size <= Array::kMaxCount) {
     Shape indices;
     for (int64_t position : llvm::seq(size))
@@ -87,7 +100,7 @@ Term sliced(const Term &input, int64_t axis, int64_t start, int64_t size, int64_
     return slice(input.value(), {.axis = axis, .start = size * start, .stop = size * (start + 1)});
   // A stop of -1 would count from the end.
   int64_t stop = start + (size - 1) * step + (step > 0 ? 1 : -1);
-  return slice(input.value(), {axis, start, stop < 0 ? std::nullopt : std::optional(stop), step});
+  return slice(input.value(), {axis, start, stop < 0 ? std::nullopt : std::optional<Extent>(stop), step});
 }
 
 Term gathered(const Term &input, int64_t axis, const Shape &indices) {

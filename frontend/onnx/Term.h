@@ -18,8 +18,11 @@ public:
 
   explicit operator bool() const { return state != nullptr; }
 
-  const Shape &shape() const { return state->shape; }
-  int64_t rank() const { return std::ssize(shape()); }
+  const Extents &extents() const { return state->extents; }
+  int64_t rank() const { return std::ssize(extents()); }
+  bool isEmpty() const { return llvm::is_contained(extents(), 0); }
+  /// These two throw `OpenExtentError` unless the shape is fixed.
+  Shape shape() const { return extents().fixed(); }
   int64_t count() const { return product(shape()); }
   const ElementType &type() const { return *state->type; }
 
@@ -35,12 +38,12 @@ public:
   /// A term of the same graph. This one must be an array.
   Term sibling(Array array) const { return {*state->graph, std::move(array)}; }
 
-  friend Term reshaped(const Term &input, const Shape &shape);
+  friend Term reshaped(const Term &input, const Extents &shape);
 
 private:
   struct State {
     const ElementType *type;
-    Shape shape;
+    Extents extents;
     Graph *graph = nullptr;
     std::string name;
     std::optional<Array> array;
@@ -55,11 +58,11 @@ private:
 // Axes are in range and not negative.
 
 /// A weight stays a weight, and shares its storage.
-Term reshaped(const Term &input, const Shape &shape);
-Term broadcasted(const Term &input, const Shape &shape);
+Term reshaped(const Term &input, const Extents &shape);
+Term broadcasted(const Term &input, const Extents &shape);
 Term transposed(const Term &input, const Shape &perm);
 /// The positions are in range.
-Term sliced(const Term &input, int64_t axis, int64_t start, int64_t size, int64_t step = 1);
+Term sliced(const Term &input, int64_t axis, const Extent &start, const Extent &size, int64_t step = 1);
 Term gathered(const Term &input, int64_t axis, const Shape &indices);
 Term joined(ArrayRef<Term> inputs, int64_t axis);
 /// ONNX's `Cast`, which truncates towards zero.

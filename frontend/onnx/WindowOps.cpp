@@ -18,16 +18,17 @@ Shape sizesOf(const Call &call, StringRef name, size_t length, int64_t least) {
 
 /// The attributes that all of these ops share, with a value for each spatial axis.
 struct Window {
-  Shape extents, kernel, stride, dilation, before, after;
+  Extents extents;
+  Shape kernel, stride, dilation, before, after;
   AutoPad autoPad;
 
   Window(const Call &call, const Value &input, const Value &weight = {}) {
     expectRank(input, 3);
-    extents = ArrayRef(input.shape()).drop_front(2);
+    extents = input.extents().withoutFirst(2);
     size_t axes = extents.size();
     if (weight) {
       expectRank(weight, input.rank(), input.rank());
-      kernel = ArrayRef(weight.shape()).drop_front(2);
+      kernel = weight.extents().withoutFirst(2).fixed();
       if (Shape stated = call.integers("kernel_shape", kernel); stated != kernel)
         fail("expected 'kernel_shape' to be the weight's {0}, found {1}", formatShape(kernel),
              formatShape(stated));
@@ -49,23 +50,41 @@ struct Window {
   bool keepsSize() const { return autoPad == AutoPad::sameUpper || autoPad == AutoPad::sameLower; }
 
   /// From the first tap of the first of `windows` to the last tap of the last.
-  int64_t span(size_t axis, int64_t windows) const {
-    return product({windows, stride[axis]}) - stride[axis] + product({kernel[axis], dilation[axis]}) -
-           dilation[axis] + 1;
+  Extent span(size_t axis, const Extent &windows) const {
+    return (windows - 1) * stride[axis] + product({kernel[axis], dilation[axis]}) - dilation[axis] + 1;
   }
 
   /// SAME_UPPER puts the odd one at the end.
+  Extent shareBefore(const Extent &padding) const {
+    return autoPad == AutoPad::sameUpper ? floorDiv(padding, 2) : ceilDiv(padding, 2);
+  }
   void share(size_t axis, int64_t padding) {
-    before[axis] = autoPad == AutoPad::sameUpper ? padding / 2 : padding - padding / 2;
+    before[axis] = shareBefore(padding).fixed();
     after[axis] = padding - before[axis];
   }
 
   /// SAME pads just enough for ceil(extent / stride) windows.
-  void padForward() {
+  Extent samePadding(size_t axis) const {
+    const Extent padding = span(axis, ceilDiv(extents[axis], stride[axis])) - extents[axis];
+    return max(padding, 0);
+  }
+
+  /// Under a stride, SAME's amounts depend on an open extent. They are then a pad of their own, with `value`.
+  Value padForward(const Value &input, std::optional<double> value) {
+    PadOptions own{Extents(extents.size(), 0), Extents(extents.size(), 0), PadMode::constant,
+                   value.value_or(0)};
+    bool needsOwn = false;
     for (size_t axis = 0; keepsSize() && axis < extents.size(); ++axis) {
-      int64_t windows = (extents[axis] + stride[axis] - 1) / stride[axis];
-      share(axis, std::max<int64_t>(span(axis, windows) - extents[axis], 0));
+      const Extent padding = samePadding(axis);
+      if (padding.isFixed() || !value) {
+        share(axis, padding.fixed());
+        continue;
+      }
+      own.padding.values[axis] = shareBefore(padding);
+      own.paddingAfter.values[axis] = padding - shareBefore(padding);
+      needsOwn = true;
     }
+    return needsOwn ? pad(input, own) : input;
   }
 
   ConvOptions convOptions(const Call &call, const Value &bias) const {
@@ -78,9 +97,7 @@ struct Window {
   }
 };
 
-PoolOptions poolOptions(const Call &call) {
-  Window window(call, call.value(0));
-  window.padForward();
+PoolOptions poolOptions(const Call &call, const Window &window) {
   return {.kernel = window.kernel,
           .stride = window.stride,
           .padding = window.before,
@@ -91,16 +108,16 @@ PoolOptions poolOptions(const Call &call) {
 }
 
 /// The spatial extents that a ConvTranspose is asked for. None where its pads decide.
-Shape requestedSize(const Call &call, const Window &window) {
+Extents requestedSize(const Call &call, const Window &window) {
   size_t axes = window.extents.size();
   if (call.has("output_shape")) {
     // Some converters write the batch and the channels too.
     size_t length = call.integers("output_shape").size() == axes + 2 ? axes + 2 : axes;
     return ArrayRef(sizesOf(call, "output_shape", length, 0)).take_back(axes);
   }
-  Shape size;
+  Extents size;
   for (size_t axis = 0; window.keepsSize() && axis < axes; ++axis)
-    size.push_back(product({window.extents[axis], window.stride[axis]}));
+    size.push_back(window.extents[axis] * window.stride[axis]);
   return size;
 }
 
@@ -109,10 +126,10 @@ Shape requestedSize(const Call &call, const Window &window) {
 Value convolve(const Call &call, const Value &input, const Value &weight, const Value &bias,
                Algorithm algorithm) {
   Window window(call, input, weight);
-  window.padForward();
+  const Value padded = window.padForward(input, 0);
   ConvOptions options = window.convOptions(call, bias);
   options.algorithm = algorithm;
-  return conv(input, weight, options);
+  return conv(padded, weight, options);
 }
 
 Results importConv(const Call &call) {
@@ -124,9 +141,9 @@ Results importConv(const Call &call) {
 Results importConvTranspose(const Call &call) {
   Window window(call, call.value(0), call.value(1));
   Shape extra = sizesOf(call, "output_padding", window.extents.size(), 0);
-  Shape requested = requestedSize(call, window);
+  const Extents requested = requestedSize(call, window);
   for (auto [axis, size] : llvm::enumerate(requested)) {
-    int64_t excess = window.span(axis, window.extents[axis]) + extra[axis] - size;
+    int64_t excess = (window.span(axis, window.extents[axis]) + extra[axis] - size).fixed();
     window.share(axis, std::max<int64_t>(excess, 0));
     extra[axis] -= std::min<int64_t>(excess, 0);
   }
@@ -135,7 +152,17 @@ Results importConvTranspose(const Call &call) {
   return deconv(call.value(0), call.value(1), options);
 }
 
-Results importMaxPool(const Call &call) { return maxPool(call.value(0), poolOptions(call)); }
-Results importAveragePool(const Call &call) { return avgPool(call.value(0), poolOptions(call)); }
+Results importMaxPool(const Call &call) {
+  Window window(call, call.value(0));
+  const Value padded = window.padForward(call.value(0), -std::numeric_limits<double>::infinity());
+  return maxPool(padded, poolOptions(call, window));
+}
+
+Results importAveragePool(const Call &call) {
+  Window window(call, call.value(0));
+  const Value padded =
+      window.padForward(call.value(0), call.flag("count_include_pad") ? std::optional(0.0) : std::nullopt);
+  return avgPool(padded, poolOptions(call, window));
+}
 
 } // namespace lamella::onnx

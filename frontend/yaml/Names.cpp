@@ -1,5 +1,6 @@
 #include "frontend/yaml/Names.h"
 
+#include "frontend/GraphState.h"
 #include "frontend/Suggestions.h"
 
 namespace lamella::yaml {
@@ -46,11 +47,11 @@ Operand Names::operand(const Field &field) {
   return tensor(field);
 }
 
-int64_t Names::extent(const Field &field) const {
+Extent Names::extent(const Field &field) const {
   if (!field.isScalar() || field.number())
     return field.integer();
   if (auto named = dimensions.find(field.name()); named != dimensions.end())
-    return named->second;
+    return detail::GraphState::of(graph).resolved(named->second);
   field.failExpecting("a whole number, or a dimension that an input names,");
 }
 

@@ -27,8 +27,8 @@ public:
   Operand operand(const Field &field);
 
   /// A number, or a named dimension.
-  int64_t extent(const Field &field) const;
-  std::map<std::string, int64_t> dimensions;
+  Extent extent(const Field &field) const;
+  std::map<std::string, Extent> dimensions;
 
 private:
   struct Declaration {

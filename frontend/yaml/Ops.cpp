@@ -68,7 +68,8 @@ public:
 private:
   void assign(const Field &from, Value &to) const { to = names.tensor(from); }
   void assign(const Field &from, std::optional<Operand> &to) const { to = names.operand(from); }
-  void assign(const Field &from, int64_t &to) const { to = names.extent(from); }
+  void assign(const Field &from, Extent &to) const { to = names.extent(from); }
+  void assign(const Field &from, int64_t &to) const { to = names.extent(from).fixed(); }
   static void assign(const Field &from, double &to) { to = from.real(); }
   static void assign(const Field &from, bool &to) { to = from.boolean(); }
   static void assign(const Field &from, Algorithm &to) {
@@ -250,7 +251,7 @@ Value readPad(const Keys &keys) {
 }
 
 Value readReshape(const Keys &keys) {
-  return reshape(keys.input(), keys.required<std::vector<int64_t>>("shape"), keys.node);
+  return reshape(keys.input(), keys.required<std::vector<Extent>>("shape"), keys.node);
 }
 
 Value readTranspose(const Keys &keys) {

@@ -32,11 +32,11 @@ const std::string *dimensionName(const Field &extent) {
 
 class Reader {
 public:
-  Reader(const std::filesystem::path &path, const Field &model, const LoadOptions &options)
-      : path(path), model(model), options(options), names(graph, storedWeights()),
+  Reader(Graph &graph, const std::filesystem::path &path, const Field &model, const LoadOptions &options)
+      : path(path), model(model), options(options), graph(graph), names(graph, storedWeights()),
         gradients(model, graph, names) {}
 
-  Graph read() {
+  void read() {
     std::vector<Field> inputs = declare("inputs", "input", "an input");
     std::vector<Field> nodes = declare("nodes", "node", "a node");
     gradients.declare();
@@ -50,11 +50,11 @@ public:
       }
       const Field &node = nodes[position];
       Graph::Scope scope(graph, node.key(), node.keyPosition());
-      names.bind(node.key(), buildNode(node, names));
+      auto &state = detail::GraphState::of(graph);
+      names.bind(node.key(), state.atNode(state.scopeLocation(), [&] { return buildNode(node, names); }));
     }
     addOutputs(model.require("outputs"));
     gradients.addPorts(outputs);
-    return graph;
   }
 
 private:
@@ -98,29 +98,32 @@ private:
   }
 
   void bindDimensions(const std::vector<Field> &inputs) {
-    names.dimensions = options.dims;
-    std::vector<std::string> found;
+    struct Use {
+      std::optional<int64_t> inArray;
+      int64_t axis, rank;
+    };
+    llvm::MapVector<llvm::StringRef, Use> uses;
     for (const Field &input : inputs) {
       input.allowOnly({"shape", "dtype", "layout"});
       std::vector<Field> shape = input.require("shape").items();
-      for (auto [extent, given] : llvm::zip(shape, extentsOfArray(input, std::ssize(shape)))) {
-        const std::string *name = dimensionName(extent);
-        if (name && !llvm::is_contained(found, *name))
-          found.push_back(*name);
-        if (name && given)
-          names.dimensions.emplace(*name, *given);
-      }
+      for (auto [axis, extent, given] : llvm::enumerate(shape, extentsOfArray(input, std::ssize(shape))))
+        if (const std::string *name = dimensionName(extent)) {
+          Use &use = uses.insert({*name, {given, int64_t(axis), std::ssize(shape)}}).first->second;
+          use.inArray = use.inArray ? use.inArray : given;
+        }
     }
-    checkDimensionNames(path, options, found);
-    names.dimensions.insert(options.typical.begin(), options.typical.end());
+    const auto found = uses.keys();
+    checkDimensionNames(path, options, {found.begin(), found.end()});
+    const Graph::Scope scope(graph, "", {path});
+    for (const auto &[name, use] : uses)
+      names.dimensions[name.str()] = namedExtent(graph, options, name.str(), use.inArray, use.axis, use.rank);
   }
 
   void addInput(const Field &input) {
-    std::vector<int64_t> shape;
+    Extents shape;
     for (const Field &extent : input.require("shape").items()) {
-      if (const std::string *name = dimensionName(extent); name && !names.dimensions.contains(*name))
-        extent.fail("the dimension " + *name + " has no size; give it one, as in --dim " + *name + "=1");
-      shape.push_back(names.extent(extent));
+      const std::string *name = dimensionName(extent);
+      shape.push_back(name ? names.dimensions.at(*name) : extent.integer());
     }
     InputOptions port{.layout = layoutOf(input)};
     if (std::optional<Field> dtype = input.find("dtype"))
@@ -225,7 +228,7 @@ private:
   const std::filesystem::path &path;
   const Field &model;
   const LoadOptions &options;
-  Graph graph;
+  Graph &graph;
   Names names;
   Gradients gradients;
   NamedValues outputs;
@@ -234,14 +237,14 @@ private:
 } // namespace
 } // namespace yaml
 
-Graph readYaml(const std::filesystem::path &path, const LoadOptions &options) {
+void readYaml(Graph &graph, const std::filesystem::path &path, const LoadOptions &options) {
   yaml::Document document(path);
   yaml::Field model(document);
   if (!model.isMapping())
     model.failExpecting("a model: a mapping with inputs, nodes and outputs");
   model.allowOnly(
       {"inputs", "weights", "nodes", "outputs", "gradients", "loss", "anchors"}); // the last is never read
-  return yaml::Reader(path, model, options).read();
+  yaml::Reader(graph, path, model, options).read();
 }
 
 } // namespace lamella

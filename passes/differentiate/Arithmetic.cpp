@@ -15,6 +15,11 @@ public:
     return (*this)(rewriter.create<ReduceOp>(rewriter.f32(), x.tensor, Combiner::sum, axes));
   }
 
+  /// `numerator / count`
+  Traced share(double numerator, const Extent &count) {
+    return count.isFixed() ? numerator / double(count.fixed()) : numerator / (*this)(rewriter.size(count));
+  }
+
   Value map(StringRef function, ArrayRef<Traced> operands) override {
     return rewriter.map(function, llvm::map_to_vector(operands, [&](const Traced &x) {
                           return x.tensor ? x.tensor : rewriter.number(*x.number);
@@ -31,7 +36,7 @@ Value sumAlong(Rewriter &rewriter, Value tensor, ArrayRef<int64_t> axes) {
   if (axes.empty())
     return tensor;
   auto isUniform = [&](Value factor) {
-    const Shape shape = aligned(shapeOf(factor), rankOf(tensor));
+    const Extents shape = alignedTo(rankOf(tensor), extentsOf(factor));
     return llvm::all_of(axes, [&](int64_t axis) { return shape[axis] == 1; });
   };
   // A long chain of factors would be searched again for each of them.
@@ -40,7 +45,7 @@ Value sumAlong(Rewriter &rewriter, Value tensor, ArrayRef<int64_t> axes) {
   while (auto map = factors.size() < kMostFactors ? tensor.getDefiningOp<MapOp>() : nullptr) {
     const bool scales =
         map.getFunction() == "neg" || (map.getFunction() == "mul" && isUniform(map.getOperand(1)));
-    if (!scales || !dtypeOf(map).isF32() || shapeOf(map.getOperand(0)) != shapeOf(map))
+    if (!scales || !dtypeOf(map).isF32() || isBroadcast(map.getOperand(0), map))
       break;
     factors.push_back(map);
     tensor = map.getOperand(0);
@@ -57,20 +62,21 @@ Value sumAlong(Rewriter &rewriter, Value tensor, ArrayRef<int64_t> axes) {
 } // namespace
 
 // Each image is summed before the samples are, so that sums per sample and sums per channel share that work.
-Value sumTo(Rewriter &rewriter, Value tensor, ArrayRef<int64_t> shape) {
+Value sumTo(Rewriter &rewriter, Value tensor, const Extents &shape) {
   constexpr int64_t kLeastImage = 16;
-  const Shape kept = aligned(shape, rankOf(tensor));
+  const Extents kept = alignedTo(rankOf(tensor), shape);
   Shape axes;
   int64_t image = 1;
-  for (auto [axis, extent] : llvm::enumerate(shapeOf(tensor))) {
-    if (kept[axis] == extent)
+  for (auto [axis, extent] : llvm::enumerate(extentsOf(tensor))) {
+    if (kept[axis] != 1 || extent == 1)
       continue;
     axes.push_back(int64_t(axis));
-    image *= axis >= 2 ? extent : 1;
+    image *= axis >= 2 ? extent.typical() : 1;
   }
   const size_t outer = image < kLeastImage ? 0 : llvm::lower_bound(axes, 2) - axes.begin();
   tensor = sumAlong(rewriter, tensor, ArrayRef(axes).drop_front(outer));
-  return rewriter.reshape(sumAlong(rewriter, tensor, ArrayRef(axes).take_front(outer)), shape);
+  tensor = sumAlong(rewriter, tensor, ArrayRef(axes).take_front(outer));
+  return rewriter.reshape(rewriter.restate(tensor, kept), shape);
 }
 
 Value gradientOf(MapOp map, const Request &request) {
@@ -83,7 +89,7 @@ Value gradientOf(MapOp map, const Request &request) {
   });
   const Value share =
       function.derivative({traced(request.dy()), traced(map), operands, request.operand}).tensor;
-  return share ? sumTo(request.rewriter, share, shapeOf(map.getOperand(request.operand))) : nullptr;
+  return share ? sumTo(request.rewriter, share, extentsOf(map.getOperand(request.operand))) : nullptr;
 }
 
 // Equal extremes share the gradient evenly.
@@ -94,10 +100,9 @@ Value gradientOf(ReduceOp reduce, const Request &request) {
   if (reduce.getCombiner() == Combiner::argmax)
     return nullptr;
   if (reduce.getCombiner() == Combiner::sum)
-    return request.rewriter.broadcast(dy.tensor, shapeOf(x));
+    return request.rewriter.broadcast(dy.tensor, extentsOf(x));
   if (reduce.getCombiner() == Combiner::mean)
-    return request.rewriter.broadcast((dy * (double(countOf(reduce)) / double(countOf(x)))).tensor,
-                                      shapeOf(x));
+    return request.rewriter.broadcast((dy * traced.share(1, valuesPerResult(reduce))).tensor, extentsOf(x));
   // A narrow result has been rounded, and may equal none of its inputs.
   const Value extreme =
       request.rewriter.create<ReduceOp>(request.rewriter.f32(), x, reduce.getCombiner(), reduce.getAxes());
@@ -122,15 +127,16 @@ Value gradientOf(MomentsOp moments, const Request &request) {
   const int64_t channels = shapeOf(x)[1], perGroup = channels / moments.getGroups();
   const TapTable repeat =
       TapTable::selecting(rewriter, moments.getMean(), 1, channels, [&](int64_t c) { return c / perGroup; });
-  auto perChannel = [&](Value statistic, double factor) {
+  const Extent count = perGroup * extentsOf(x).withoutFirst(2).product();
+  auto perChannel = [&](Value statistic, const Traced &factor) {
     const Value repeated = repeat.apply(rewriter, statistic);
-    return rewriter.withRank(factor == 1 ? repeated : (traced(repeated) * factor).tensor, rankOf(x));
+    return rewriter.withRank(factor.number == 1 ? repeated : (traced(repeated) * factor).tensor, rankOf(x));
   };
-  const double share = double(countOf(moments.getMean())) / double(countOf(x));
-  const Value shift = request.gradients[0] ? perChannel(request.gradients[0], share) : nullptr;
+  const Value shift =
+      request.gradients[0] ? perChannel(request.gradients[0], traced.share(1, count)) : nullptr;
   if (!request.gradients[1])
-    return rewriter.broadcast(shift, shapeOf(x));
-  const Value scale = perChannel(request.gradients[1], 2 * share);
+    return rewriter.broadcast(shift, extentsOf(x));
+  const Value scale = perChannel(request.gradients[1], traced.share(2, count));
   return rewriter.affine(rewriter.map("sub", {x, perChannel(moments.getMean(), 1)}), scale, shift);
 }
 

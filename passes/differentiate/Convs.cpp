@@ -22,24 +22,25 @@ struct Triple {
         algorithm(op.getAlgorithm() == Algorithm::direct ? Algorithm::direct : Algorithm::automatic) {}
 
   /// The padding with which the last window ends where the padded tensor does. It may be negative.
-  Shape after() const {
-    Shape amounts;
+  Extents after() const {
+    Extents amounts;
     for (size_t a : llvm::seq(stride.size()))
-      amounts.push_back((shapeOf(small)[a + 2] - 1) * stride[a] + (shapeOf(weight)[a + 2] - 1) * dilation[a] +
-                        1 - before[a] - shapeOf(large)[a + 2]);
+      amounts.push_back((extentsOf(small)[a + 2] - 1) * stride[a] +
+                        (shapeOf(weight)[a + 2] - 1) * dilation[a] + 1 - before[a] - extentsOf(large)[a + 2]);
     return amounts;
   }
 
   Value ofSmall() const {
-    return rewriter.create<ConvOp>(rewriter.f32(), large, weight, Value(), stride, dilation, before, after(),
-                                   groups, algorithm, mlir::ArrayAttr());
+    return rewriter.create<ConvOp>(rewriter.f32(), large, weight, Value(), stride, dilation, before,
+                                   after().fixed(), groups, algorithm, mlir::ArrayAttr());
   }
 
   Value ofLarge() const {
-    Shape cropped = after(), extended;
-    for (int64_t &amount : cropped) {
-      extended.push_back(std::max<int64_t>(-amount, 0));
-      amount += extended.back();
+    Shape cropped;
+    Extents extended;
+    for (const Extent &amount : after()) {
+      cropped.push_back(amount.isFixed() ? std::max<int64_t>(amount.fixed(), 0) : 0);
+      extended.push_back(cropped.back() - amount);
     }
     return rewriter.create<DeconvOp>(rewriter.f32(), small, weight, Value(), stride, dilation, before,
                                      cropped, groups, algorithm, extended);
@@ -63,7 +64,7 @@ struct Triple {
 Value biasGradient(const Request &request) {
   const int64_t channels = shapeOf(request.dy())[1];
   const Shape perChannel = join(channels, Shape(rankOf(request.dy()) - 2, 1));
-  return request.rewriter.reshape(sumTo(request.rewriter, request.dy(), perChannel), channels);
+  return request.rewriter.reshape(sumTo(request.rewriter, request.dy(), perChannel), {channels});
 }
 
 } // namespace

@@ -32,7 +32,7 @@ mlir::Location backwardLocation(mlir::Location forward) {
 
 Value operandGradient(Operation *op, const Request &request) {
   Rewriter &rewriter = request.rewriter;
-  const ArrayRef<int64_t> shape = shapeOf(op->getOperand(request.operand));
+  const Extents shape = extentsOf(op->getOperand(request.operand));
   return llvm::TypeSwitch<Operation *, Value>(op)
       .Case<ConvOp, DeconvOp, WeightGradientOp, MapOp, ReduceOp, SoftmaxOp, MomentsOp, TapsOp, SliceOp,
             ConcatOp, PadOp>([&](auto known) { return gradientOf(known, request); })
@@ -65,7 +65,7 @@ public:
     rewriter.actFor(request);
     for (auto [input, result] : llvm::zip_equal(request.getInputs(), request.getResults())) {
       Value gradient = gradients.lookup(input);
-      gradient = gradient ? gradient : rewriter.broadcast(rewriter.number(0), shapeOf(input));
+      gradient = gradient ? gradient : rewriter.broadcast(rewriter.number(0), extentsOf(input));
       if (gradient.getType() != result.getType())
         gradient = rewriter.create<CastOp>(dtypeOf(result), gradient);
       result.replaceAllUsesWith(gradient);
@@ -95,6 +95,7 @@ private:
   void accumulate(Value tensor, Value share) {
     if (!share || !wants(tensor))
       return;
+    share = rewriter.restate(share, extentsOf(tensor));
     Value &total = gradients[tensor];
     total = total ? rewriter.map("add", {total, share}) : share;
   }
@@ -105,15 +106,25 @@ private:
           llvm::map_to_vector(op->getResults(), [&](Value result) { return gradients.lookup(result); });
       if (!readsActive(op) || llvm::all_of(given, std::logical_not()))
         continue;
-      rewriter.actFor(op);
-      if (sweepCopy(op, given.front()))
-        continue;
-      rewriter.location = backwardLocation(op->getLoc());
-      auto isActive = [&](Value x) { return active.contains(x); };
-      for (mlir::OpOperand &use : op->getOpOperands())
-        if (wants(use.get()))
-          accumulate(use.get(), operandGradient(op, {rewriter, given, use.getOperandNumber(), isActive}));
+      try {
+        handOn(op, given);
+      } catch (const OpenExtentError &fault) {
+        reportOpenExtent(op, fault);
+        throw Rewriter::Refusal();
+      }
     }
+  }
+
+  void handOn(Operation *op, ArrayRef<Value> given) {
+    extentsToFix(op).fixed();
+    rewriter.actFor(op);
+    if (sweepCopy(op, given.front()))
+      return;
+    rewriter.location = backwardLocation(op->getLoc());
+    auto isActive = [&](Value x) { return active.contains(x); };
+    for (mlir::OpOperand &use : op->getOpOperands())
+      if (wants(use.get()))
+        accumulate(use.get(), operandGradient(op, {rewriter, given, use.getOperandNumber(), isActive}));
   }
 
   /// Returns false if the op has a rule of its own.

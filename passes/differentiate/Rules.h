@@ -36,7 +36,7 @@ Value gradientOf(ConcatOp concat, const Request &request);
 Value gradientOf(PadOp pad, const Request &request);
 
 /// Undoes a broadcast from `shape`, by summing.
-Value sumTo(Rewriter &rewriter, Value tensor, ArrayRef<int64_t> shape);
+Value sumTo(Rewriter &rewriter, Value tensor, const Extents &shape);
 
 /// A copy of `op` in terms of ops that have a rule above, or null if it has one itself.
 Value spellOut(Rewriter &rewriter, Operation *op);

@@ -74,6 +74,11 @@ Value expandAttention(Rewriter &rewriter, MatmulOp outer) {
   std::optional<Scores> scores = matchScores(outer);
   if (!scores)
     return nullptr;
+  // The batches become groups, and the keys channels.
+  for (Operation *op :
+       llvm::concat<Operation *const>(ArrayRef<Operation *>{scores->product, outer}, scores->between))
+    for (Value operand : op->getOperands())
+      extentsOf(operand).fixed();
   const ArrayRef<int64_t> batch = shapeOf(outer).drop_back(2);
   const int64_t groups = llvm::product_of(batch), keys = shapeOf(outer.getLhs()).back();
 
@@ -103,7 +108,8 @@ Value expandAttention(Rewriter &rewriter, MatmulOp outer) {
       else if (countOf(input) == 1)
         operands.push_back(rewriter.reshape(input, {}));
       else
-        operands.push_back(turned(input, {aligned(shapeOf(input), rankOf(outer)).end()[-2], keys}, false));
+        operands.push_back(
+            turned(input, {alignedTo(rankOf(outer), extentsOf(input)).end()[-2].fixed(), keys}, false));
     }
     turnedScores.map(op->getResult(0), isa<MapOp>(op)
                                            ? rewriter.clone(op, operands)

@@ -19,7 +19,7 @@ bool needsNoRounding(Operation *op) {
       .Case<ConcatOp, SliceOp, TransposeOp, BroadcastOp>([](Operation *moves) { return keepsDtype(moves); })
       .Case([](PadOp pad) { return keepsDtype(pad) && pad.getValue() == 0; })
       .Case([](TapsOp taps) {
-        return keepsDtype(taps) && !taps.getWeights() &&
+        return keepsDtype(taps) && !taps.isWeighted() &&
                (taps.getCombiner() == Combiner::max || taps.tapCount() == 1);
       })
       .Case([](ReduceOp reduce) {
@@ -61,7 +61,7 @@ Value separateConversion(Rewriter &rewriter, Operation *op) {
   if (auto reshape = dyn_cast<ReshapeOp>(op))
     return keepsDtype(op) ? nullptr
                           : rewriter.reshape(rewriter.create<CastOp>(dtypeOf(result), reshape.getInput()),
-                                             shapeOf(result));
+                                             extentsOf(result));
   if (isFloat(result) || needsNoRounding(op))
     return nullptr;
   return rewriter.clone(op, op->getOperands(), [&](Operation *copy) {

@@ -13,7 +13,7 @@ Value biasAlone(Rewriter &rewriter, ConvOp conv) {
   Value bias = conv.getBias();
   for (int64_t axis : llvm::seq<int64_t>(1, rankOf(bias))) {
     int64_t phases = shapeOf(bias)[axis];
-    bias = TapTable::selecting(rewriter, bias, axis, shapeOf(conv)[axis + 1], [&](int64_t o) {
+    bias = TapTable::selecting(rewriter, bias, axis, extentsOf(conv)[axis + 1].fixed(), [&](int64_t o) {
              return o % phases;
            }).apply(rewriter, bias);
   }
@@ -64,10 +64,10 @@ Value expandEmpty(Rewriter &rewriter, Operation *op) {
   if (isa<ConstantOp, BroadcastOp, CastOp, ReorderOp>(op))
     return nullptr;
   if (isEmpty(result))
-    return rewriter.broadcast(rewriter.number(0), shapeOf(result));
+    return rewriter.broadcast(rewriter.number(0), extentsOf(result));
   if (llvm::none_of(op->getOperands(), isEmpty))
     return nullptr;
-  return rewriter.broadcast(valueWithoutData(rewriter, op), shapeOf(result));
+  return rewriter.broadcast(valueWithoutData(rewriter, op), extentsOf(result));
 }
 
 } // namespace lamella::passes::expand

@@ -8,7 +8,7 @@ Value cropThenPad(Rewriter &rewriter, PadOp pad) {
   Value x = pad.getInput();
   Shape before, after;
   for (int64_t axis : llvm::seq(rankOf(x))) {
-    int64_t extent = shapeOf(x)[axis], size = shapeOf(pad)[axis], shift = pad.getBefore()[axis];
+    int64_t extent = shapeOf(x)[axis], size = shapeOf(pad)[axis], shift = pad.getBefore()[axis].fixed();
     int64_t start = std::max<int64_t>(-shift, 0), kept = std::min(extent, size - shift) - start;
     if (kept <= 0)
       return rewriter.broadcast(rewriter.number(pad.getValue()), shapeOf(pad));
@@ -21,7 +21,7 @@ Value cropThenPad(Rewriter &rewriter, PadOp pad) {
 
 /// The input position that stands at `index`, which may be outside the input.
 int64_t paddedIndex(PadOp pad, int64_t axis, int64_t index) {
-  int64_t extent = shapeOf(pad.getInput())[axis];
+  int64_t extent = extentsOf(pad.getInput())[axis].fixed();
   if (pad.getMode() == PadMode::replicate || extent == 1)
     return std::clamp<int64_t>(index, 0, extent - 1);
   if (pad.getMode() == PadMode::reflect) { // 0 1 2 1 | 0 1 2 1 | ...
@@ -29,8 +29,8 @@ int64_t paddedIndex(PadOp pad, int64_t axis, int64_t index) {
     return std::min(phase, period - phase);
   }
   // What is left after cropping wraps around.
-  int64_t start = std::clamp<int64_t>(-pad.getBefore()[axis], 0, extent - 1);
-  int64_t stop = std::clamp(extent + pad.getAfter()[axis], start + 1, extent);
+  int64_t start = std::clamp<int64_t>(-pad.getBefore()[axis].fixed(), 0, extent - 1);
+  int64_t stop = std::clamp(extent + pad.getAfter()[axis].fixed(), start + 1, extent);
   return start + llvm::mod(index - start, stop - start);
 }
 
@@ -51,6 +51,8 @@ Value expandResample(Rewriter &rewriter, ResampleOp resample) {
 // A maximum over a box is the maximum over its rows of their maxima. A mean is separable too, because the
 // number of positions that count is a product of one count for each axis.
 TapTable poolTable(Rewriter &rewriter, PoolOp pool, int64_t a) {
+  if (isOpen(pool.getInput(), a + 2))
+    return {rewriter, pool.getInput(), a + 2, poolFormula(rewriter, pool, a)};
   int64_t extent = shapeOf(pool.getInput())[a + 2], kernel = pool.getKernel()[a];
   int64_t stride = pool.getStride()[a], dilation = pool.getDilation()[a];
   int64_t before = pool.getBefore()[a], after = pool.getAfter()[a];
@@ -76,7 +78,7 @@ Value expandPool(Rewriter &rewriter, PoolOp pool) {
   Value x = pool.getInput();
   bool isMax = pool.getCombiner() == Combiner::max;
   // One window over the whole image needs no table.
-  if (pool.getKernel() == shapeOf(x).drop_front(2) && allEqual(pool.getBefore(), 0) &&
+  if (Extents(pool.getKernel()) == extentsOf(x).withoutFirst(2) && allEqual(pool.getBefore(), 0) &&
       allEqual(pool.getDilation(), 1) && allEqual(shapeOf(pool).drop_front(2), 1))
     return rewriter.create<ReduceOp>(rewriter.f32(), x, pool.getCombiner(),
                                      llvm::to_vector(llvm::seq<int64_t>(2, rankOf(x))));
@@ -93,38 +95,49 @@ Value expandGather(Rewriter &rewriter, GatherOp gather) {
 }
 
 Value expandReversal(Rewriter &rewriter, SliceOp slice) {
-  int64_t start = slice.getStart(), step = slice.getStep();
-  if (step > 0)
+  // Reading backwards in place is a gather, but needs no table. It cannot cross the edges of channel blocks.
+  const bool isOpenSlice = !Extents{slice.getStart(), slice.getSize()}.isFixed();
+  if (slice.getStep() > 0 || (isOpenSlice && slice.getAxis() != 1))
     return nullptr;
-  return select(rewriter, slice.getInput(), slice.getAxis(), slice.getSize(),
+  const int64_t start = slice.getStart().fixed(), step = slice.getStep();
+  return select(rewriter, slice.getInput(), slice.getAxis(), slice.getSize().fixed(),
                 [&](int64_t o) { return start + o * step; });
 }
 
 Value expandPad(Rewriter &rewriter, PadOp pad) {
-  ArrayRef<int64_t> before = pad.getBefore(), after = pad.getAfter();
+  const Extents before = pad.getBefore(), after = pad.getAfter(), amounts = before.followedBy(after);
   if (pad.getMode() == PadMode::constant)
-    return llvm::any_of(join(before, after), [](int64_t amount) { return amount < 0; })
+    return !isOpen(pad) && !isOpen(pad.getInput()) && amounts.isFixed() &&
+                   llvm::any_of(amounts.fixed(), [](int64_t amount) { return amount < 0; })
                ? cropThenPad(rewriter, pad)
                : nullptr;
   std::vector<TapTable> tables;
-  for (int64_t axis : llvm::seq(rankOf(pad)))
-    if (before[axis] != 0 || after[axis] != 0)
+  for (int64_t axis : llvm::seq(rankOf(pad))) {
+    if (before[axis] == 0 && after[axis] == 0)
+      continue;
+    const bool isOpenAxis = isOpen(pad, axis) || isOpen(pad.getInput(), axis);
+    if (std::optional<TapFormula> formula = isOpenAxis ? padFormula(pad, axis) : std::nullopt)
+      tables.emplace_back(rewriter, pad.getInput(), axis, *formula);
+    else
       tables.push_back(
-          TapTable::selecting(rewriter, pad.getInput(), axis, shapeOf(pad)[axis],
-                              [&](int64_t o) { return paddedIndex(pad, axis, o - before[axis]); }));
+          TapTable::selecting(rewriter, pad.getInput(), axis, extentsOf(pad)[axis].fixed(),
+                              [&](int64_t o) { return paddedIndex(pad, axis, o - before[axis].fixed()); }));
+  }
   return applyTables(rewriter, pad.getInput(), std::move(tables));
 }
 
 // [N, C·f·f, H, W]  →  [N, C, f, f, H, W]  →  [N, C, H, f, W, f]  →  [N, C, H·f, W·f]
 Value expandPixelShuffle(Rewriter &rewriter, PixelShuffleOp shuffle) {
   int64_t rank = rankOf(shuffle) - 2;
-  Shape split = join(join(shapeOf(shuffle).take_front(2), Shape(rank, shuffle.getFactor())),
-                     shapeOf(shuffle.getInput()).drop_front(2));
+  const Extents split = extentsOf(shuffle)
+                            .first(2)
+                            .followedBy(Extents(rank, shuffle.getFactor()))
+                            .followedBy(extentsOf(shuffle.getInput()).withoutFirst(2));
   Shape perm{0, 1};
   for (int64_t a : llvm::seq(rank))
     perm.append({2 + rank + a, 2 + a});
   return rewriter.reshape(rewriter.transpose(rewriter.reshape(shuffle.getInput(), split), perm),
-                          shapeOf(shuffle));
+                          extentsOf(shuffle));
 }
 
 } // namespace lamella::passes::expand

@@ -9,9 +9,7 @@ namespace lamella::passes::expand {
 namespace {
 
 /// The axes in front of a matrix's two.
-ArrayRef<int64_t> batchOf(Value matrix) {
-  return shapeOf(matrix).drop_back(std::min<int64_t>(rankOf(matrix), 2));
-}
+Extents batchOf(Value matrix) { return extentsOf(matrix).withoutLast(2); }
 
 } // namespace
 
@@ -24,17 +22,18 @@ Value pointwise(Rewriter &rewriter, mlir::Type dtype, Value input, Value weight,
 // [N, H, W, I]  →  [N, I, H, W]  →  conv  →  [N, O, H, W]  →  [N, H, W, O]
 // Where a model has permuted an image to apply a linear layer, these transposes cancel its own.
 Value expandLinear(Rewriter &rewriter, LinearOp linear) {
-  Value x = linear.getInput();
+  const Extents rows = extentsOf(linear.getInput()).withoutLast(1),
+                features = extentsOf(linear.getWeight()).last(1);
+  Value x = rewriter.restate(linear.getInput(), rows.followedBy(features));
   auto multiply = [&](Value input) {
     const Value result = pointwise(rewriter, dtypeOf(linear), input, linear.getWeight(), linear.getBias());
     if (const std::optional<IntegerProduct> product = IntegerProduct::of(linear))
       product->mark(result.getDefiningOp());
     return result;
   };
-  int64_t rank = rankOf(x), features = shapeOf(x).back();
+  int64_t rank = rankOf(x);
   if (rank < 2 || rank > kMaxConvRank)
-    return rewriter.reshape(multiply(rewriter.reshape(x, {countOf(x) / features, features})),
-                            shapeOf(linear));
+    return rewriter.reshape(multiply(rewriter.reshape(x, {rows.product(), features[0]})), extentsOf(linear));
   Shape perm = iota(rank);
   std::rotate(perm.begin() + 1, perm.end() - 1, perm.end());
   return rewriter.transpose(multiply(rewriter.transpose(x, perm)), mlir::invertPermutationVector(perm));
@@ -46,20 +45,21 @@ Value expandLinear(Rewriter &rewriter, LinearOp linear) {
 Value expandMatmul(Rewriter &rewriter, MatmulOp matmul) {
   Value lhs = matmul.getLhs(), rhs = matmul.getRhs();
   mlir::Type dtype = dtypeOf(matmul);
-  if (rankOf(rhs) == 2 && rewriter.isConstant(rhs))
+  if (rankOf(rhs) == 2 && (rewriter.isConstant(rhs) || (isOpen(lhs) && !isOpen(rhs))))
     return rewriter.create<LinearOp>(dtype, lhs, rewriter.transpose(rhs, {1, 0}), Value());
 
-  int64_t depth = shapeOf(lhs).back(), columns = rankOf(rhs) == 1 ? 1 : shapeOf(rhs).back();
-  int64_t samples = llvm::product_of(batchOf(rhs)), groups = 1;
-  if (samples > 1 && llvm::product_of(batchOf(lhs)) > 1) {
-    lhs = rewriter.broadcast(lhs, join(batchOf(matmul), shapeOf(lhs).take_back(2)));
-    rhs = rewriter.broadcast(rhs, join(batchOf(matmul), shapeOf(rhs).take_back(2)));
+  const Extent depth = extentsOf(lhs).back(), columns = rankOf(rhs) == 1 ? 1 : extentsOf(rhs).back();
+  Extent samples = batchOf(rhs).product();
+  int64_t groups = 1;
+  if (samples != 1 && batchOf(lhs).product() != 1) {
+    lhs = rewriter.broadcast(lhs, batchOf(matmul).followedBy(extentsOf(lhs).last(2)));
+    rhs = rewriter.broadcast(rhs, batchOf(matmul).followedBy(extentsOf(rhs).last(2)));
     samples = 1;
-    groups = llvm::product_of(batchOf(matmul));
+    groups = batchOf(matmul).product().fixed();
   }
   Value input = rewriter.reshape(rhs, {samples, groups * depth, columns});
-  Value weight = rewriter.reshape(lhs, {countOf(lhs) / depth, depth, 1});
-  return rewriter.reshape(pointwise(rewriter, dtype, input, weight, nullptr, groups), shapeOf(matmul));
+  Value weight = rewriter.reshape(lhs, {extentsOf(lhs).withoutLast(1).product(), depth, 1});
+  return rewriter.reshape(pointwise(rewriter, dtype, input, weight, nullptr, groups), extentsOf(matmul));
 }
 
 // Threads divide a weight gradient by its channels first. Where those make too few tasks, the positions are

@@ -25,16 +25,17 @@ int64_t pieceCount(int64_t extent) {
 }
 
 // [..., n, ...]  →  [..., pieces, n / pieces, ...], after padding n to a multiple if it has no handy divisor.
-Value splitLongestAxis(Rewriter &rewriter, ReduceOp reduce, Shape axes, int64_t values) {
+Value splitLongestAxis(Rewriter &rewriter, ReduceOp reduce, Shape axes) {
   Value x = reduce.getInput();
-  Shape shape(shapeOf(x));
-  int64_t longest = *std::ranges::max_element(axes, {}, [&](int64_t axis) { return shape[axis]; });
-  int64_t pieces = pieceCount(shape[longest]), length = llvm::divideCeilSigned(shape[longest], pieces);
+  Extents shape = extentsOf(x);
+  int64_t longest = *std::ranges::max_element(axes, {}, [&](int64_t axis) { return shape[axis].typical(); });
+  const int64_t pieces = shape[longest].isFixed() ? pieceCount(shape[longest].fixed()) : kUsualPieces;
+  const Extent length = ceilDiv(shape[longest], pieces);
   Combiner combiner = reduce.getCombiner() == Combiner::mean ? Combiner::sum : reduce.getCombiner();
 
-  Shape before(shape.size(), 0), after = before;
+  Extents before(shape.size(), 0), after = before;
   after[longest] = pieces * length - shape[longest];
-  if (after[longest] > 0)
+  if (after[longest] != 0)
     x = rewriter.create<PadOp>(rewriter.f32(), x, PadMode::constant, before, after,
                                combinationOfNothing(combiner));
   shape[longest] = length;
@@ -44,8 +45,8 @@ Value splitLongestAxis(Rewriter &rewriter, ReduceOp reduce, Shape axes, int64_t 
   x = reduceAlong(rewriter, rewriter.reshape(x, shape), combiner, axes);
   x = reduceAlong(rewriter, x, combiner, longest);
   if (reduce.getCombiner() == Combiner::mean)
-    x = rewriter.map("div", {x, rewriter.number(double(values))});
-  return rewriter.reshape(x, shapeOf(reduce));
+    x = rewriter.map("div", {x, rewriter.size(valuesPerResult(reduce))});
+  return rewriter.reshape(x, extentsOf(reduce));
 }
 
 } // namespace
@@ -70,7 +71,7 @@ Value splitReduction(Rewriter &rewriter, ReduceOp reduce) {
       return reduceAlong(rewriter, partial, combiner, ArrayRef(axes).take_front(position + 1));
     }
   }
-  return rankOf(x) < kMaxRank ? splitLongestAxis(rewriter, reduce, axes, values) : nullptr;
+  return rankOf(x) < kMaxRank ? splitLongestAxis(rewriter, reduce, axes) : nullptr;
 }
 
 } // namespace lamella::passes::expand

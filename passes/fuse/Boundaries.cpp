@@ -11,7 +11,7 @@ Value copyOf(OpBuilder &builder, Value tensor, Type type) {
   return ir::ReorderOp::create(builder, builder.getUnknownLoc(), type, tensor, IntegerAttr());
 }
 
-Type plainTypeOf(Value tensor) { return RankedTensorType::get(ir::shapeOf(tensor), ir::dtypeOf(tensor)); }
+Type plainTypeOf(Value tensor) { return ir::withLayout(tensor.getType(), {}); }
 
 void dropEmptyTensors(func::FuncOp function) {
   for (Operation &op : llvm::make_early_inc_range(function.front().without_terminator())) {
@@ -30,7 +30,7 @@ void dropEmptyTensors(func::FuncOp function) {
 void readInputsInPlace(func::FuncOp function) {
   for (BlockArgument input : function.getArguments()) {
     for (Operation *user : llvm::to_vector(input.getUsers())) {
-      if (!isa<ir::ReorderOp>(user) || ir::dtypeOf(user->getResult(0)) != ir::dtypeOf(input))
+      if (!isa<ir::ReorderOp>(user) || plainTypeOf(user->getResult(0)) != plainTypeOf(input))
         continue;
       user->getResult(0).replaceUsesWithIf(input, [](OpOperand &use) {
         return !isa<ir::ReshapeOp, func::ReturnOp, ir::KernelOp>(use.getOwner());
@@ -43,7 +43,7 @@ void keepReshapesPlain(func::FuncOp function) {
   for (ir::ReshapeOp reshape : llvm::to_vector(function.getOps<ir::ReshapeOp>())) {
     OpBuilder builder(reshape);
     const Value input = reshape.getInput(), result = reshape.getResult();
-    const Type plain = RankedTensorType::get(ir::shapeOf(input), ir::dtypeOf(result));
+    const Type plain = ir::tensorType(ir::extentsOf(input), ir::dtypeOf(result));
     if (!ir::LayoutAttr::of(input.getType()).isPlain() || ir::dtypeOf(input) != ir::dtypeOf(result))
       reshape.getInputMutable().assign(copyOf(builder, input, plain));
     if (ir::LayoutAttr::of(result.getType()).isPlain())

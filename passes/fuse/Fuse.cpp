@@ -129,7 +129,7 @@ private:
     for (size_t next = 0; next < reached.size() && reached.size() < kMostOps / 2; ++next)
       for (Operation *user : reached[next]->getUsers())
         if (ir::isElementwise(user) && !homes.contains(user) && !llvm::is_contained(reached, user) &&
-            ir::shapeOf(user->getResult(0)) == ir::shapeOf(heavy->getResult(0)))
+            !ir::isBroadcast(heavy->getResult(0), user->getResult(0)))
           reached.push_back(user);
     llvm::sort(reached, [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
 
@@ -143,8 +143,7 @@ private:
   /// Whether `use` reads other positions than its own, or some more than once.
   static bool moves(OpOperand &use) {
     Operation *user = use.getOwner();
-    return ir::isView(user) ||
-           (ir::isElementwise(user) && ir::shapeOf(use.get()) != ir::shapeOf(user->getResult(0)));
+    return ir::isView(user) || (ir::isElementwise(user) && ir::isBroadcast(use.get(), user->getResult(0)));
   }
 
   /// The uses at which an op's value ends up, each with the number of times that its code is emitted.
@@ -170,7 +169,7 @@ private:
         readings.insert_range(readingsOf[user]);
       else
         readings[&use] = copiesOf(readingsOf.lookup(user));
-      isMoved |= moves(use) || moved.contains(user);
+      isMoved |= moves(use) || moved.contains(user) || ir::readsOpenRows(user);
       isRepeated |=
           repeated.contains(user) || (moves(use) && ir::countOf(user->getResult(0)) > ir::countOf(result));
     }
@@ -259,7 +258,7 @@ DenseSet<Operation *> constantOps(func::FuncOp function) {
     const bool computes = op.getNumOperands() > 0 && !isa<ir::ReshapeOp>(op);
     const bool isResult =
         isa<ir::ReorderOp>(op) && llvm::any_of(op.getUsers(), llvm::IsaPred<func::ReturnOp>);
-    if (!isa<ir::KernelOp>(op) && !(runsOnce && computes) && !isResult &&
+    if (!isa<ir::KernelOp>(op) && !(runsOnce && computes) && !isResult && !ir::dependsOnSizes(&op) &&
         llvm::all_of(op.getOperands(),
                      [&](Value input) { return constants.contains(input.getDefiningOp()); }))
       constants.insert(&op);

@@ -6,7 +6,7 @@ using namespace mlir;
 
 namespace {
 
-Value sliced(ir::ConvOp conv, Value tensor, int64_t axis, int64_t start, int64_t size, int64_t step) {
+Value sliced(ir::ConvOp conv, Value tensor, int64_t axis, int64_t start, const Extent &size, int64_t step) {
   OpBuilder builder(conv);
   return ir::build<ir::SliceOp>(builder, conv.getLoc(), ir::dtypeOf(tensor), tensor, axis, start, size, step);
 }
@@ -23,11 +23,12 @@ void trimConv(ir::ConvOp conv) {
   for (auto [index, stride, before, after] : llvm::enumerate(strides, befores, afters)) {
     const int64_t axis = int64_t(index) + 2, dilation = conv.getDilation()[index],
                   taps = conv.kernelShape()[index];
-    const int64_t outputs = ir::shapeOf(conv)[axis], inputs = ir::shapeOf(conv.getInput())[axis];
+    const Extent outputs = ir::extentsOf(conv)[axis], inputs = ir::extentsOf(conv.getInput())[axis];
     int64_t first = 0, last = taps - 1;
-    for (; first < last && before >= dilation && (outputs - 1) * stride < before; ++first)
+    for (; first < last && before >= dilation && ((outputs - 1) * stride).highest() < before; ++first)
       before -= dilation;
-    for (; first < last && after >= dilation && (last - first) * dilation - before >= inputs; --last)
+    for (; first < last && after >= dilation && (last - first) * dilation - before >= inputs.highest();
+         --last)
       after -= dilation;
     if (last - first + 1 < taps)
       conv.getWeightMutable().assign(sliced(conv, conv.getWeight(), axis, first, last - first + 1, 1));

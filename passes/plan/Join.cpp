@@ -26,7 +26,7 @@ bool canTakeStage(Value argument) {
       Operation *user = use.getOwner();
       if (!ir::isElementwise(user))
         ends.push_back(&use);
-      else if (ir::shapeOf(user->getResult(0)) != ir::shapeOf(argument))
+      else if (ir::isBroadcast(argument, user->getResult(0)))
         return false;
       else if (!llvm::is_contained(reached, user->getResult(0)))
         reached.push_back(user->getResult(0));
@@ -41,7 +41,8 @@ bool canTakeStage(Value argument) {
     return ends.front()->getOperandNumber() == 0;
   if (auto taps = dyn_cast<ir::TapsOp>(reader))
     return taps.getAxis() != 1;
-  return isa<ir::YieldOp>(reader) || (computes(*reader) && !standsAlone(*reader));
+  return isa<ir::YieldOp>(reader) ||
+         (computes(*reader) && !standsAlone(*reader) && !ir::readsOpenRows(reader));
 }
 
 bool hasSoftmax(ir::KernelOp kernel) { return !kernel.getBody()->getOps<ir::SoftmaxOp>().empty(); }

@@ -41,7 +41,7 @@ struct KernelCost::Operand {
 
   /// The box's axis along which it is contiguous in `layout`.
   int64_t contiguous(ir::LayoutAttr layout) const {
-    const int64_t axis = ir::contiguousAxis(cast<RankedTensorType>(type).cloneWithEncoding(layout));
+    const int64_t axis = ir::contiguousAxis(ir::withLayout(type, layout));
     return axis == kNone ? kNone : axes[axis];
   }
 };
@@ -250,6 +250,8 @@ KernelCost::KernelCost(ir::KernelOp kernel, const Machine &machine, ir::Algorith
   }
   for (auto op : kernel.getBody()->getOps<ir::WeightGradientOp>())
     weightGradient.emplace(op, machine, algorithm);
+  for (int64_t axis : llvm::seq(std::ssize(shape)))
+    isOpen.push_back(ir::isOpen(kernel.root(), axis));
   expressions.push_back(root.get());
   collect(kernel.root(), *root, identityAxes(std::ssize(shape)), false);
 }
@@ -396,6 +398,10 @@ int64_t KernelCost::granule(const Choice &choice, int64_t axis) const {
                      [&](const Expression &part) { return part.shape[1] % machine.width != 0; }))
       return shape[axis];
   return multiple;
+}
+
+int64_t KernelCost::longestTile(const Choice &choice, int64_t axis) const {
+  return isOpen[axis] ? ir::roundUp(shape[axis], granule(choice, axis)) : shape[axis];
 }
 
 bool KernelCost::tileAffectsBits(const Choice &choice, int64_t axis) const {

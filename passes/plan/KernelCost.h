@@ -33,6 +33,8 @@ public:
   llvm::SmallVector<int64_t> laneChoices() const;
   /// Tiles along `axis` are multiples of this, or else the whole axis.
   int64_t granule(const Choice &choice, int64_t axis) const;
+  /// The whole axis. An open one has no whole, so its tiles are always multiples of the granule.
+  int64_t longestTile(const Choice &choice, int64_t axis) const;
   /// Whether moving a tile's edges along `axis` would change the result's last bits.
   bool tileAffectsBits(const Choice &choice, int64_t axis) const;
 
@@ -45,6 +47,7 @@ public:
 
   ir::KernelOp kernel;
   const Extents shape;
+  llvm::SmallVector<bool> isOpen;
   /// In the order of the kernel's body.
   std::deque<ConvCost> convs;
   /// A kernel that computes a weight gradient has no other product.

@@ -10,7 +10,7 @@ using namespace mlir;
 namespace {
 
 void setLayout(Value tensor, ir::LayoutAttr layout) {
-  const Type type = ir::typeOf(tensor).cloneWithEncoding(layout);
+  const Type type = ir::withLayout(tensor.getType(), layout);
   tensor.setType(type);
   tensor.getDefiningOp<ir::KernelOp>().root().setType(type);
   for (OpOperand &use : tensor.getUses())
@@ -29,9 +29,9 @@ bool isWeight(OpOperand &use) {
 bool hasOpenLayout(Value tensor) {
   auto writer = tensor.getDefiningOp<ir::KernelOp>();
   const ArrayRef<int64_t> shape = ir::shapeOf(tensor);
-  return writer && !writer.getTile() && isa<OpResult>(writer.root()) && !ir::typeOf(tensor).getEncoding() &&
-         shape.size() >= 3 && shape.size() <= 5 && shape[1] > 1 && ir::product(shape.drop_front(2)) > 1 &&
-         llvm::all_of(tensor.getUses(), [](OpOperand &use) {
+  return writer && !writer.getTile() && isa<OpResult>(writer.root()) && !ir::namedLayout(tensor.getType()) &&
+         shape.size() >= 3 && shape.size() <= 5 && shape[1] > 1 && !ir::isOpen(tensor, 1) &&
+         ir::product(shape.drop_front(2)) > 1 && llvm::all_of(tensor.getUses(), [](OpOperand &use) {
            auto reader = dyn_cast<ir::KernelOp>(use.getOwner());
            return reader && !reader.getTile() && !isWeight(use);
          });
@@ -63,7 +63,7 @@ void chooseLayouts(func::FuncOp function, Search &search) {
       if (!tensors.contains(tensor))
         continue;
       // Spare lanes are moved too, and a row-major tensor is the simpler one among equals.
-      const double spare = double(ir::storedBytes(ir::typeOf(tensor).cloneWithEncoding(blocked(tensor))) -
+      const double spare = double(ir::storedBytes(ir::withLayout(tensor.getType(), blocked(tensor))) -
                                   ir::storedBytes(tensor.getType()));
       std::array<std::array<double, 2>, 2> costs{};
       for (auto [row, choice] : llvm::zip_equal(costs, best))

@@ -1,3 +1,4 @@
+#include "dialect/Window.h"
 #include "passes/plan/Plan.h"
 
 namespace lamella::passes {
@@ -52,9 +53,8 @@ void turn(OpOperand &use, int64_t from) {
 bool mustStayLazy(Operation *op, DenseSet<Operation *> &seen) {
   return seen.insert(op).second && llvm::any_of(op->getUsers(), [&](Operation *user) {
            if (ir::isElementwise(user))
-             return ir::shapeOf(user->getResult(0)) != ir::shapeOf(op->getResult(0)) ||
-                    mustStayLazy(user, seen);
-           return ir::isView(user) || isa<ir::ReduceOp>(user);
+             return ir::isBroadcast(op->getResult(0), user->getResult(0)) || mustStayLazy(user, seen);
+           return ir::isView(user) || isa<ir::ReduceOp>(user) || ir::readsOpenRows(user);
          });
 }
 
@@ -71,10 +71,10 @@ void settle(OpOperand &use, int64_t lanes, DenseSet<Operation *> &settled) {
   if (!op || !settled.insert(op).second || ir::isView(op) || (!ir::isStage(op) && mustStayLazy(op, seen)))
     return;
   // A reduce reads its input in place, however large that is.
-  if (isa<ir::ReduceOp>(op) && ir::stagesUnder(op->getOperand(0)).empty())
+  if ((isa<ir::ReduceOp>(op) || ir::readsOpenRows(op)) && ir::stagesUnder(op->getOperand(0)).empty())
     return;
   for (OpOperand &input : op->getOpOperands().take_front(isa<ir::ConvOp>(op) ? 1 : op->getNumOperands()))
-    if (ir::isStage(op) || ir::shapeOf(input.get()) == ir::shapeOf(tensor))
+    if (ir::isStage(op) || !ir::isBroadcast(input.get(), tensor))
       settle(input, lanes, settled);
 }
 

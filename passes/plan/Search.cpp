@@ -41,8 +41,10 @@ public:
     choice.tile = model.shape;
     int64_t positions = 384;
     for (int64_t axis = std::ssize(model.shape) - 1; axis >= 0; --axis) {
-      if (axis == 1 && model.shape.size() > 2)
+      if (axis == 1 && model.shape.size() > 2) {
+        choice.tile[axis] = model.longestTile(choice, axis);
         continue;
+      }
       const auto share = int64_t(std::pow(double(positions), 1.0 / double(std::max<int64_t>(axis - 1, 1))));
       choice.tile[axis] = fitted(choice, axis, std::max<int64_t>(share, 1));
       positions = std::max<int64_t>(positions / choice.tile[axis], 1);
@@ -98,7 +100,7 @@ private:
   }
 
   int64_t fitted(const Choice &choice, int64_t axis, int64_t extent) const {
-    return std::min(roundUp(extent, model.granule(choice, axis)), model.shape[axis]);
+    return std::min(roundUp(extent, model.granule(choice, axis)), model.longestTile(choice, axis));
   }
 
   static void keepBetter(Choice &best, const Choice &trial) {
@@ -113,7 +115,7 @@ private:
 
   void improveAxis(Choice &best, int64_t axis) const {
     Choice trial = best;
-    for (int64_t extent : extentsFor(model.shape[axis], model.granule(best, axis))) {
+    for (int64_t extent : extentsFor(model.longestTile(best, axis), model.granule(best, axis))) {
       trial.tile[axis] = extent;
       consider(best, trial);
     }

@@ -151,7 +151,7 @@ Product productAt(Operation *root) {
 /// Null where a splat has broadcast `root` to more than the shape of `x`.
 Value activate(mlir::OpBuilder &builder, Operation *root, StringRef function, Value x) {
   Value result = root->getResult(0);
-  if (shapeOf(result) != shapeOf(x))
+  if (extentsOf(result) != extentsOf(x))
     return nullptr;
   return MapOp::create(builder, root->getLoc(), result.getType(), function, mlir::ValueRange{x});
 }

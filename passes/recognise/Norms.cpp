@@ -9,17 +9,13 @@ namespace lamella::passes::recognise {
 namespace {
 
 /// The shape of `tensor` as broadcasting sees it beside a tensor of `rank`.
-Shape alignedShape(Value tensor, int64_t rank) {
-  Shape shape(rank - rankOf(tensor), 1);
-  llvm::append_range(shape, shapeOf(tensor));
-  return shape;
-}
+Extents alignedShape(Value tensor, int64_t rank) { return alignedTo(rank, extentsOf(tensor)); }
 
-Value reshaped(mlir::OpBuilder &builder, mlir::Location location, Value tensor, ArrayRef<int64_t> shape) {
+Value reshaped(mlir::OpBuilder &builder, mlir::Location location, Value tensor, const Extents &shape) {
   if (auto earlier = tensor.getDefiningOp<ReshapeOp>();
       earlier && dtypeOf(earlier.getInput()) == dtypeOf(tensor))
     tensor = earlier.getInput();
-  if (shapeOf(tensor) == shape)
+  if (extentsOf(tensor) == shape)
     return tensor;
   return build<ReshapeOp>(builder, location, dtypeOf(tensor), tensor, shape);
 }
@@ -68,8 +64,8 @@ std::pair<Value, Value> overRoot(Value value) {
 
 /// `parameter` in the form that `norm` takes its weight and bias in. Null if it varies along other axes.
 Value asParameter(mlir::OpBuilder &builder, GroupNormOp norm, Value parameter) {
-  Shape perChannel(rankOf(norm), 1);
-  perChannel[1] = shapeOf(norm)[1];
+  Extents perChannel(rankOf(norm), 1);
+  perChannel[1] = extentsOf(norm)[1];
   if (alignedShape(parameter, rankOf(norm)) != perChannel)
     return nullptr;
   return reshaped(builder, norm.getLoc(), parameter, {perChannel[1]});
@@ -113,9 +109,9 @@ Value reshapedGroupNorm(mlir::OpBuilder &builder, Operation *root) {
     return nullptr;
   Value x = split.getInput();
   int64_t groups = norm.getGroups();
-  if (shapeOf(back) != shapeOf(x) || rankOf(x) < 2 || countOf(x) == 0 || shapeOf(split)[0] != shapeOf(x)[0] ||
-      shapeOf(split)[1] != groups || shapeOf(x)[1] % groups != 0 || dtypeOf(split) != dtypeOf(x) ||
-      dtypeOf(back) != dtypeOf(norm))
+  if (extentsOf(back) != extentsOf(x) || rankOf(x) < 2 || isOpen(x, 1) || countOf(x) == 0 ||
+      extentsOf(split)[0] != extentsOf(x)[0] || extentsOf(split)[1] != groups ||
+      shapeOf(x)[1] % groups != 0 || dtypeOf(split) != dtypeOf(x) || dtypeOf(back) != dtypeOf(norm))
     return nullptr;
 
   auto perChannel = [&](Value perGroup, double neutral) -> Value {
@@ -149,8 +145,8 @@ Value spelledLayerNorm(mlir::OpBuilder &builder, Operation *root) {
   Value squares = averaged(variance, axes);
   Value base = squares ? squared(squares) : nullptr;
   Value x = centred(deviation, axes);
-  if (!x || !base || axes.empty() || centred(base, axes) != x || shapeOf(result) != shapeOf(x) ||
-      shapeOf(squares) != shapeOf(x))
+  if (!x || !base || axes.empty() || centred(base, axes) != x || extentsOf(result) != extentsOf(x) ||
+      extentsOf(squares) != extentsOf(x))
     return nullptr;
   return LayerNormOp::create(builder, root->getLoc(), result.getType(), x, nullptr, nullptr,
                              variance.getAxesAttr(), builder.getF64FloatAttr(sum.number));
@@ -169,13 +165,13 @@ Value transposedLayerNorm(mlir::OpBuilder &builder, Operation *root) {
     return nullptr;
   int64_t rank = rankOf(norm), axis = norm.getAxes()[0];
   for (Value parameter : {norm.getWeight(), norm.getBias()})
-    if (parameter && alignedShape(parameter, rank)[axis] != countOf(parameter))
+    if (parameter && alignedShape(parameter, rank)[axis] != extentsOf(parameter).product())
       return nullptr;
 
   auto moved = [&](Value parameter) -> Value {
     if (!parameter)
       return nullptr;
-    Shape shape = mlir::applyPermutation(alignedShape(parameter, rank), back.getPerm());
+    Extents shape = mlir::applyPermutation(ArrayRef<Extent>(alignedShape(parameter, rank)), back.getPerm());
     return reshaped(builder, norm.getLoc(), parameter, shape);
   };
   Value weight = moved(norm.getWeight());

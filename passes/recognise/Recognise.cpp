@@ -17,14 +17,16 @@ Value channelShuffle(mlir::OpBuilder &builder, Operation *root) {
   auto join = dyn_cast<ReshapeOp>(root);
   auto swap = join ? join.getInput().getDefiningOp<TransposeOp>() : nullptr;
   auto split = swap ? swap.getInput().getDefiningOp<ReshapeOp>() : nullptr;
-  if (!split || rankOf(split) < 3 || rankOf(join) < 2 || countOf(join) == 0)
+  if (!split || rankOf(split) < 3 || rankOf(join) < 2 || countOf(join) == 0 || isOpen(split, 1) ||
+      isOpen(split, 2))
     return nullptr;
   Value x = split.getInput();
   Shape swapped = llvm::to_vector(llvm::seq(rankOf(split)));
   std::swap(swapped[1], swapped[2]);
   int64_t groups = shapeOf(split)[1], perGroup = shapeOf(split)[2];
-  if (groups == 1 || perGroup == 1 || swap.getPerm() != ArrayRef(swapped) || shapeOf(x) != shapeOf(join) ||
-      shapeOf(split)[0] != shapeOf(x)[0] || groups * perGroup != shapeOf(x)[1] ||
+  if (groups == 1 || perGroup == 1 || swap.getPerm() != ArrayRef(swapped) ||
+      extentsOf(x) != extentsOf(join) || extentsOf(split)[0] != extentsOf(x)[0] ||
+      groups * perGroup != extentsOf(x)[1] ||
       !llvm::all_equal({dtypeOf(x), dtypeOf(split), dtypeOf(swap), dtypeOf(join)}))
     return nullptr;
   Shape indices;

@@ -44,8 +44,13 @@ public:
     for (Operation *op = &block.front(); op;) {
       Operation *next = op->getNextNode();
       built.clear();
-      if (isGraphOp(op))
-        visit(op);
+      try {
+        if (isGraphOp(op))
+          visit(op);
+      } catch (const OpenExtentError &fault) {
+        reportOpenExtent(op, fault);
+        throw Rewriter::Refusal();
+      }
       op = built.empty() ? next : built.front();
     }
     writeInheritedNames();
@@ -59,13 +64,17 @@ private:
   }
 
   void classify(Operation *op) {
-    if (llvm::all_of(op->getOperands(), [&](Value x) { return constantOps.contains(x.getDefiningOp()); }))
+    if (llvm::all_of(op->getOperands(), [&](Value x) { return constantOps.contains(x.getDefiningOp()); }) &&
+        !dependsOnSizes(op))
       constantOps.insert(op);
+    else
+      constantOps.erase(op);
   }
 
   bool runsEveryCall(Operation *op) const { return isGraphOp(op) && !constantOps.contains(op); }
 
   void visit(Operation *root) {
+    extentsToFix(root).fixed();
     classify(root);
     if (auto twin = settled.find(root); twin != settled.end())
       return replace(root, (*twin)->getResults());

@@ -1,5 +1,7 @@
 #include "passes/rewrite/TapTable.h"
 
+#include "dialect/Window.h"
+
 #include <cmath>
 
 namespace lamella::passes::rewrite {
@@ -42,17 +44,19 @@ int64_t nearest(Position at, Rounding rounding) {
 
 double triangle(double distance) { return std::max(1 - distance, 0.0); }
 
-/// Keys's cubic, factored so that it is exactly 0 at distances 1 and 2.
 double cubic(double distance, double a) {
-  if (distance <= 1)
-    return (distance - 1) * ((a + 2) * distance * distance - distance - 1);
-  return distance < 2 ? a * (distance - 1) * (distance - 2) * (distance - 2) : 0;
+  const auto [near, far] = cubicPieces(distance, a);
+  return distance <= 1 ? near : distance < 2 ? far : 0;
 }
 
 } // namespace
 
 TapTable resampleTable(Rewriter &rewriter, ResampleOp op, size_t position) {
-  int64_t axis = op.getAxes()[position], extent = shapeOf(op.getInput())[axis], size = op.getSize()[position];
+  const int64_t axis = op.getAxes()[position];
+  const Extents ends{extentsOf(op.getInput())[axis], op.getSize()[position]};
+  if (std::optional<TapFormula> formula = ends.isFixed() ? std::nullopt : resampleFormula(op, position))
+    return {rewriter, op.getInput(), axis, *formula};
+  const int64_t extent = ends[0].fixed(), size = ends[1].fixed();
   std::optional<ArrayRef<double>> steps = op.getStep(), offsets = op.getOffset();
   double step = steps ? (*steps)[position] : double(extent) / double(size);
   double offset = offsets ? (*offsets)[position] : 0;
@@ -63,8 +67,7 @@ TapTable resampleTable(Rewriter &rewriter, ResampleOp op, size_t position) {
   auto clamp = [&](int64_t index) { return std::clamp<int64_t>(index, 0, extent - 1); };
 
   if (op.getMode() == ResampleMode::nearest) {
-    Rounding rounding = op.getRounding().value_or(coordinates == Coordinates::asymmetric ? Rounding::floor
-                                                                                         : Rounding::half_up);
+    const Rounding rounding = roundingOf(op);
     return TapTable::selecting(rewriter, op.getInput(), axis, size,
                                [&](int64_t o) { return clamp(nearest(locate(o), rounding)); });
   }

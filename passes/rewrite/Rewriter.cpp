@@ -7,7 +7,14 @@ void Rewriter::refuse(const llvm::Twine &message) const {
   throw Refusal();
 }
 
+void Rewriter::require(const Extent &a, const Extent &b, StringRef format) {
+  Requirements needs(cast<mlir::func::FuncOp>(builder.getBlock()->getParentOp()), location);
+  if (failed(needs.atLeast(a, b, [&] { return Message(format, {a, b}); })))
+    throw Refusal();
+}
+
 Value Rewriter::infer(Operation *op) {
+  extentsToFix(op).fixed();
   // Rules keep every constraint but the limits on rank and size, which inference reports.
   if (failed(inferResultTypes(op)))
     throw Refusal();
@@ -31,6 +38,10 @@ Value Rewriter::number(double value) {
   return constant(mlir::DenseElementsAttr::get(mlir::RankedTensorType::get({}, f32()), float(value)));
 }
 
+Value Rewriter::size(const Extent &extent) {
+  return extent.isFixed() ? number(double(extent.fixed())) : create<SizeOp>(f32(), extent);
+}
+
 Value Rewriter::map(StringRef function, ArrayRef<Value> operands) {
   return create<MapOp>(f32(), function, operands);
 }
@@ -45,12 +56,18 @@ Value Rewriter::normScale(Value variance, double eps, Value weight) {
   return affine(map("rsqrt", map("add", {variance, number(eps)})), weight, nullptr);
 }
 
-Value Rewriter::reshape(Value x, ArrayRef<int64_t> shape) {
-  return shapeOf(x) == shape ? x : create<ReshapeOp>(dtypeOf(x), x, shape);
+Value Rewriter::reshape(Value x, const Extents &shape) {
+  return extentsOf(x) == shape ? x : create<ReshapeOp>(dtypeOf(x), x, shape);
 }
 
-Value Rewriter::broadcast(Value x, ArrayRef<int64_t> shape) {
-  return shapeOf(x) == shape ? x : create<BroadcastOp>(dtypeOf(x), x, shape);
+Value Rewriter::restate(Value x, const Extents &shape) {
+  return extentsOf(x) == shape
+             ? x
+             : ReorderOp::create(builder, location, tensorType(shape, dtypeOf(x)), x, nullptr);
+}
+
+Value Rewriter::broadcast(Value x, const Extents &shape) {
+  return extentsOf(x) == shape ? x : create<BroadcastOp>(dtypeOf(x), x, shape);
 }
 
 Value Rewriter::transpose(Value x, ArrayRef<int64_t> perm) {
@@ -58,13 +75,13 @@ Value Rewriter::transpose(Value x, ArrayRef<int64_t> perm) {
 }
 
 Value Rewriter::withRank(Value x, int64_t rank) {
-  return x ? reshape(x, join(shapeOf(x), Shape(rank - rankOf(x), 1))) : nullptr;
+  return x ? reshape(x, extentsOf(x).followedBy(Extents(rank - rankOf(x), 1))) : nullptr;
 }
 
 Value Rewriter::alongAxis(Value parameter, int64_t axis, int64_t rank) {
-  if (countOf(parameter) == 1)
+  if (isSingle(parameter))
     return reshape(parameter, {});
-  return withRank(reshape(parameter, countOf(parameter)), rank - axis);
+  return withRank(reshape(parameter, {extentsOf(parameter).product()}), rank - axis);
 }
 
 } // namespace lamella::passes::rewrite

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dialect/Limits.h"
+#include "dialect/Requirements.h"
 
 #include <mlir/IR/BuiltinOps.h>
 
@@ -15,6 +16,9 @@ using namespace ir;
 ///
 /// Arithmetic gives f32, and data movement keeps its input's dtype. A helper that would do nothing returns
 /// its input.
+///
+/// A rule that needs a fact about an open extent proves it, `require`s it, or does not fire. One that can do
+/// none of those asks for `Extent::fixed`, which throws, and the model is then compiled for each size.
 class Rewriter {
 public:
   /// Unwinds a rule that has emitted an error.
@@ -32,6 +36,9 @@ public:
 
   [[noreturn]] void refuse(const llvm::Twine &message) const;
 
+  /// Has each call check that `a` is at least `b`. `format` has a `{}` for each of them.
+  void require(const Extent &a, const Extent &b, StringRef format);
+
   template <typename Op, typename... Args> Value create(mlir::Type dtype, Args &&...args) {
     return infer(
         Op::create(builder, location, mlir::RankedTensorType::get({}, dtype), std::forward<Args>(args)...));
@@ -41,14 +48,17 @@ public:
 
   Value constant(mlir::DenseElementsAttr value);
   Value number(double value);
+  Value size(const Extent &extent);
   Value map(StringRef function, ArrayRef<Value> operands);
   /// `x·scale + shift`, where either may be null.
   Value affine(Value x, Value scale, Value shift);
   /// `1 / sqrt(variance + eps)`, times `weight` if there is one.
   Value normScale(Value variance, double eps, Value weight);
 
-  Value reshape(Value x, ArrayRef<int64_t> shape);
-  Value broadcast(Value x, ArrayRef<int64_t> shape);
+  Value reshape(Value x, const Extents &shape);
+  /// The same tensor, with extents that the requirements make equal to its own.
+  Value restate(Value x, const Extents &shape);
+  Value broadcast(Value x, const Extents &shape);
   Value transpose(Value x, ArrayRef<int64_t> perm);
   /// Appends axes of extent 1. A null value stays null.
   Value withRank(Value x, int64_t rank);
@@ -101,8 +111,8 @@ template <typename Op> Op movedBy(Value value) {
   return op && keepsDtype(op) ? op : nullptr;
 }
 
-inline bool allEqual(ArrayRef<int64_t> values, int64_t to) {
-  return llvm::all_of(values, [&](int64_t value) { return value == to; });
+inline bool allEqual(const Extents &values, int64_t to) {
+  return llvm::all_of(values, [&](const Extent &value) { return value == to; });
 }
 
 /// 0, 1, ..., count - 1
@@ -112,9 +122,16 @@ inline Shape join(ArrayRef<int64_t> front, ArrayRef<int64_t> back) {
   return llvm::to_vector(llvm::concat<const int64_t>(front, back));
 }
 
-/// `shape` as broadcasting to `rank` axes sees it.
-inline Shape aligned(ArrayRef<int64_t> shape, int64_t rank) {
-  return join(Shape(rank - shape.size(), 1), shape);
+inline Extent valuesPerResult(ReduceOp reduce) {
+  Extent count = 1;
+  for (int64_t axis : reduce.getAxes())
+    count *= extentsOf(reduce.getInput())[axis];
+  return count;
+}
+
+inline Rounding roundingOf(ResampleOp op) {
+  return op.getRounding().value_or(op.getCoordinates() == Coordinates::asymmetric ? Rounding::floor
+                                                                                  : Rounding::half_up);
 }
 
 } // namespace lamella::passes::rewrite

@@ -13,11 +13,11 @@ void TapTable::checkSize(Rewriter &rewriter, int64_t size, int64_t width) {
 
 TapTable::TapTable(Rewriter &rewriter, Value input, int64_t axis, int64_t size, int64_t width,
                    llvm::function_ref<void(int64_t, Row &)> fill)
-    : axis(axis), extent(shapeOf(input)[axis]), size(size) {
+    : axis(axis), extent(extentsOf(input)[axis]), size(size) {
   checkSize(rewriter, size, width);
-  if (!llvm::isInt<32>(extent))
+  if (!llvm::isInt<32>(extent.lowest()))
     rewriter.refuse("expected fewer than 2^31 positions on axis " + llvm::Twine(axis) + ", found " +
-                    llvm::Twine(extent));
+                    extent.str());
   Row row;
   for (int64_t o : llvm::seq(size)) {
     row.clear();
@@ -37,20 +37,34 @@ TapTable::TapTable(Rewriter &rewriter, Value input, int64_t axis, int64_t size, 
   }
 }
 
+TapTable::TapTable(Rewriter &rewriter, Value input, int64_t axis, TapFormula taps)
+    : axis(axis), extent(extentsOf(input)[axis]), size(taps.size), formula(std::move(taps)) {
+  rewriter.require(kMaxTableEntries, max(extent, size), "expected at most {} positions on an axis, found {}");
+}
+
 TapTable TapTable::selecting(Rewriter &rewriter, Value input, int64_t axis, int64_t size,
                              llvm::function_ref<int64_t(int64_t)> index) {
   return {rewriter, input, axis, size, 1, [&](int64_t o, Row &row) { row.push_back({index(o)}); }};
 }
 
 bool TapTable::repeats(int64_t factor) const {
+  if (formula)
+    return size == extent * factor && formula->count == 1 && formula->numerator == formula->denominator &&
+           formula->index == floorDiv(TapFormula::o(), factor);
   return size == extent * factor && longest == 1 && !hasEmptyRow &&
-         llvm::all_of(llvm::seq(size),
+         llvm::all_of(llvm::seq(size.fixed()),
                       [&](int64_t o) { return indices[o] == o / factor && weights[o] == 1; });
 }
 
 Value TapTable::apply(Rewriter &rewriter, Value input, Combiner combiner, Spare spare) const {
   if (repeats(1))
     return input;
+  if (formula) {
+    const TapFormulaAttr taps = formula->attribute(rewriter.builder);
+    const bool computes = combiner == Combiner::sum && (taps.isWeighted() || taps.getCount() != 1);
+    return rewriter.create<TapsOp>(computes ? rewriter.f32() : dtypeOf(input), input, combiner, axis,
+                                   size.typical(), ArrayRef<int32_t>(), nullptr, taps);
+  }
   // An empty row reads one more position, which holds the combiner's identity.
   bool padded = hasEmptyRow && spare == Spare::repeat;
   if (padded) {
@@ -62,11 +76,11 @@ Value TapTable::apply(Rewriter &rewriter, Value input, Combiner combiner, Spare 
 
   std::vector<int32_t> slotIndices;
   std::vector<float> slotWeights;
-  for (int64_t o : llvm::seq(size)) {
+  for (int64_t o : llvm::seq(size.fixed())) {
     int64_t length = starts[o + 1] - starts[o], spares = longest - length;
     llvm::append_range(slotIndices, ArrayRef(indices).slice(starts[o], length));
     llvm::append_range(slotWeights, ArrayRef(weights).slice(starts[o], length));
-    int32_t index = length > 0 ? slotIndices.back() : int32_t(padded ? extent : 0);
+    int32_t index = length > 0 ? slotIndices.back() : int32_t(padded ? extent.fixed() : 0);
     float weight = padded ? 1 : 0;
     if (length > 0)
       weight = spare == Spare::repeat ? slotWeights.back() /= float(spares + 1) : 0;
@@ -76,8 +90,8 @@ Value TapTable::apply(Rewriter &rewriter, Value input, Combiner combiner, Spare 
 
   bool weighted = combiner == Combiner::sum && !llvm::all_of(slotWeights, [](float w) { return w == 1; });
   bool computes = combiner == Combiner::sum && (weighted || longest > 1);
-  return rewriter.create<TapsOp>(computes ? rewriter.f32() : dtypeOf(input), input, combiner, axis, size,
-                                 slotIndices,
+  return rewriter.create<TapsOp>(computes ? rewriter.f32() : dtypeOf(input), input, combiner, axis,
+                                 size.fixed(), slotIndices,
                                  weighted ? rewriter.builder.getDenseF32ArrayAttr(slotWeights) : nullptr);
 }
 
@@ -86,7 +100,7 @@ Value TapTable::apply(Rewriter &rewriter, Value input, Combiner combiner, Spare 
 // shrink, and first of those that grow.
 Value applyTables(Rewriter &rewriter, Value input, std::vector<TapTable> tables, Combiner combiner) {
   std::ranges::sort(tables, {}, [](const TapTable &table) {
-    bool grows = table.size > table.extent;
+    bool grows = table.size.typical() > table.extent.typical();
     return std::pair(grows, grows ? -table.axis : table.axis);
   });
   for (const TapTable &table : tables)

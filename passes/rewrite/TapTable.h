@@ -1,6 +1,6 @@
 #pragma once
 
-#include "passes/rewrite/Rewriter.h"
+#include "passes/rewrite/TapFormula.h"
 
 namespace lamella::passes::rewrite {
 
@@ -17,6 +17,8 @@ public:
   /// dropped, and neighbours with one index are merged. Refuses a table that is too large.
   TapTable(Rewriter &rewriter, Value input, int64_t axis, int64_t size, int64_t width,
            llvm::function_ref<void(int64_t, Row &)> fill);
+
+  TapTable(Rewriter &rewriter, Value input, int64_t axis, TapFormula formula);
 
   /// Output `o` is input `index(o)`.
   static TapTable selecting(Rewriter &rewriter, Value input, int64_t axis, int64_t size,
@@ -40,9 +42,12 @@ public:
   Value apply(Rewriter &rewriter, Value input, Combiner combiner = Combiner::sum,
               Spare spare = Spare::repeat) const;
 
-  int64_t axis, extent, size;
+  int64_t axis;
+  Extent extent, size;
 
 private:
+  /// In place of all that follows.
+  std::optional<TapFormula> formula;
   std::vector<int32_t> indices;
   std::vector<float> weights;
   /// Row `o` is [starts[o], starts[o + 1]).

@@ -7,7 +7,7 @@ namespace lamella::passes::simplify {
 namespace {
 
 std::optional<double> rightNumber(MapOp map, StringRef function) {
-  if (map.getFunction() != function || shapeOf(map.getOperand(0)) != shapeOf(map))
+  if (map.getFunction() != function || isBroadcast(map.getOperand(0), map))
     return std::nullopt;
   return splatValue(map.getOperand(1));
 }

@@ -51,7 +51,7 @@ Value scaleWeight(Rewriter &rewriter, const Foldable &layer, Value scale) {
 Value rebuild(Rewriter &rewriter, const Foldable &layer, Value weight, Value bias) {
   SmallVector<Value> operands{layer.input, weight};
   if (bias)
-    operands.push_back(rewriter.broadcast(bias, layer.channels()));
+    operands.push_back(rewriter.broadcast(bias, {layer.channels()}));
   return rewriter.clone(layer.op, operands);
 }
 
@@ -61,7 +61,7 @@ bool isPerChannel(Value operand, Value result) {
   if (rankOf(operand) > rankOf(result))
     return false;
   return countOf(operand) == 1 || (countOf(operand) == shapeOf(result)[1] &&
-                                   aligned(shapeOf(operand), rankOf(result))[1] == countOf(operand));
+                                   alignedTo(rankOf(result), extentsOf(operand))[1] == countOf(operand));
 }
 
 } // namespace
@@ -105,16 +105,17 @@ Value foldChannelArithmetic(Rewriter &rewriter, MapOp map) {
 Value foldZeroPad(Rewriter &rewriter, ConvOp conv) {
   auto pad = movedBy<PadOp>(conv.getInput());
   if (!pad || conv.getPhases() || pad.getMode() != PadMode::constant || pad.getValue() != 0 ||
-      countOf(pad.getInput()) == 0)
+      countOf(pad.getInput()) == 0 || !pad.getBefore().followedBy(pad.getAfter()).isFixed())
     return nullptr;
-  for (ArrayRef<int64_t> amounts : {pad.getBefore(), pad.getAfter()})
-    if (!allEqual(amounts.take_front(2), 0) || *llvm::min_element(amounts) < 0)
+  for (const Extents &amounts : {pad.getBefore(), pad.getAfter()})
+    if (!allEqual(amounts.first(2), 0) || std::ranges::min(amounts.fixed()) < 0)
       return nullptr;
   auto total = [](ArrayRef<int64_t> own, ArrayRef<int64_t> added) {
     return llvm::map_to_vector(llvm::seq(own.size()),
                                [&](size_t axis) { return own[axis] + added[axis + 2]; });
   };
-  Shape before = total(conv.getBefore(), pad.getBefore()), after = total(conv.getAfter(), pad.getAfter());
+  Shape before = total(conv.getBefore(), pad.getBefore().fixed()),
+        after = total(conv.getAfter(), pad.getAfter().fixed());
   if (llvm::any_of(join(before, after), [](int64_t amount) { return amount > kMaxStep; }))
     return nullptr;
   SmallVector<Value> operands = conv.getOperands();

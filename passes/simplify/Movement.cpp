@@ -14,7 +14,7 @@ bool isNeutral(MapOp map) {
 
 // A cast is never among these: even to the same dtype, it forces a rounding that fusion could skip.
 Value dropIdentity(Rewriter &, Operation *op) {
-  if (op->getNumOperands() == 0 || shapeOf(op->getOperand(0)) != shapeOf(op->getResult(0)) ||
+  if (op->getNumOperands() == 0 || extentsOf(op->getOperand(0)) != extentsOf(op->getResult(0)) ||
       dtypeOf(op->getOperand(0)) != dtypeOf(op->getResult(0)))
     return nullptr;
   bool isIdentity = llvm::TypeSwitch<Operation *, bool>(op)
@@ -34,24 +34,24 @@ Value reshapeSplat(Rewriter &rewriter, Operation *op) {
   auto constant = isa<ReshapeOp, BroadcastOp>(op) ? op->getOperand(0).getDefiningOp<ConstantOp>() : nullptr;
   auto splat = constant ? dyn_cast<mlir::SplatElementsAttr>(constant.getValue()) : nullptr;
   Value result = op->getResult(0);
-  if (!splat || countOf(result) == 0 || countOf(result) > kFewElements)
+  if (!splat || isOpen(result) || countOf(result) == 0 || countOf(result) > kFewElements)
     return nullptr;
   return rewriter.constant(
       splat.resizeSplat(mlir::RankedTensorType::get(shapeOf(result), dtypeOf(constant))));
 }
 
 /// Whether a transpose moves only axes of extent 1, and so leaves the row-major order as it is.
-bool keepsOrder(ArrayRef<int64_t> inputShape, ArrayRef<int64_t> perm) {
+bool keepsOrder(const Extents &inputShape, ArrayRef<int64_t> perm) {
   return llvm::is_sorted(llvm::filter_to_vector(perm, [&](int64_t axis) { return inputShape[axis] != 1; }));
 }
 
 // A reshape depends only on the row-major order of its input.
 Value joinReshapes(Rewriter &rewriter, ReshapeOp reshape) {
   if (auto inner = movedBy<ReshapeOp>(reshape.getInput()))
-    return rewriter.reshape(inner.getInput(), shapeOf(reshape));
+    return rewriter.reshape(inner.getInput(), extentsOf(reshape));
   if (auto inner = movedBy<TransposeOp>(reshape.getInput());
-      inner && keepsOrder(shapeOf(inner.getInput()), inner.getPerm()))
-    return rewriter.reshape(inner.getInput(), shapeOf(reshape));
+      inner && keepsOrder(extentsOf(inner.getInput()), inner.getPerm()))
+    return rewriter.reshape(inner.getInput(), extentsOf(reshape));
   return nullptr;
 }
 
@@ -91,17 +91,18 @@ Value flattenConcats(Rewriter &rewriter, ConcatOp concat) {
 bool isFreeToUndo(const Rewriter &rewriter, Value operand, ArrayRef<int64_t> perm) {
   auto transpose = movedBy<TransposeOp>(operand);
   return (transpose && transpose.getPerm() == perm) || rewriter.isConstant(operand) ||
-         rankOf(operand) - llvm::count(shapeOf(operand), 1) <= 1;
+         rankOf(operand) - llvm::count(extentsOf(operand), 1) <= 1;
 }
 
 Value undo(Rewriter &rewriter, Value operand, ArrayRef<int64_t> perm) {
   if (auto transpose = movedBy<TransposeOp>(operand); transpose && transpose.getPerm() == perm)
     return transpose.getInput();
-  if (countOf(operand) == 1)
+  if (isSingle(operand))
     return operand;
-  Shape shape = aligned(shapeOf(operand), std::ssize(perm)), inverse = mlir::invertPermutationVector(perm);
+  const Extents shape = alignedTo(std::ssize(perm), extentsOf(operand));
+  const Shape inverse = mlir::invertPermutationVector(perm);
   if (keepsOrder(shape, inverse))
-    return rewriter.reshape(operand, mlir::applyPermutation(shape, inverse));
+    return rewriter.reshape(operand, mlir::applyPermutation(ArrayRef<Extent>(shape), inverse));
   return rewriter.transpose(rewriter.reshape(operand, shape), inverse);
 }
 
@@ -115,7 +116,7 @@ Value sinkTranspose(Rewriter &rewriter, Operation *op) {
   // Not one that the op broadcasts: it would have more to move.
   Value whole = isa<MapOp>(op) ? op->getResult(0) : op->getOperand(0);
   auto source = llvm::find_if(op->getOperands(), [&](Value x) {
-    return movedBy<TransposeOp>(x) && !rewriter.isConstant(x) && shapeOf(x) == shapeOf(whole);
+    return movedBy<TransposeOp>(x) && !rewriter.isConstant(x) && !isBroadcast(x, whole);
   });
   if (source == op->operand_end())
     return nullptr;

@@ -100,22 +100,18 @@ TEST_F(Yaml, OutputsTakeLayoutsAndOverwrite) {
   EXPECT_EQ(graph.outputs()[1].name, "a");
 }
 
-TEST_F(Yaml, DimensionsComeFromOptionsThenArraysThenTypicalSizes) {
+TEST_F(Yaml, DimensionsStayOpenUnlessAnOptionOrAnArrayFixesThem) {
   std::string text = "inputs: {x: {shape: [N, C, W], layout: nwc}, z: {shape: [W, T]}}\n"
                      "nodes: {y: {op: reshape, input: z, shape: [T, W]}}\noutputs: [x, y]";
   Graph graph =
       load(text, {.dims = {{"N", 2}}, .arrayShapes = {{"x", {9, 5, 3}}}, .typical = {{"W", 9}, {"T", 4}}});
-  EXPECT_THAT(graph.outputs()[0].shape, ElementsAre(2, 3, 5));
-  EXPECT_THAT(graph.outputs()[1].shape, ElementsAre(4, 5));
-  EXPECT_EQ(refusal(text),
-            "m.yaml:1:22: error: input 'x': the dimension N has no size; give it one, as in --dim N=1");
+  EXPECT_THAT(graph.outputs()[0].extents, ElementsAre("2", "3", "W"));
+  EXPECT_THAT(graph.outputs()[1].shape, ElementsAre(4, 9));
+  EXPECT_THAT(load(text).outputs()[0].extents, ElementsAre("N", "C", "W"));
   EXPECT_EQ(refusal(text, {.dims = {{"n", 2}}}),
             "m.yaml: error: the model has no dimension named 'n'; it has N, C, W, T");
   EXPECT_THAT(refusal(text, {.arrayShapes = {{"x", {5, 3}}}}),
               HasSubstr("an array of rank 3, found shape [5, 3]"));
-  EXPECT_THAT(
-      refusal("inputs: {x: {shape: [1, C, 2], layout: nCw4c}}", {.arrayShapes = {{"x", {1, 2, 2, 4}}}}),
-      HasSubstr("the dimension C has no size"));
 }
 
 TEST_F(Yaml, WeightsLieBesideTheModel) {

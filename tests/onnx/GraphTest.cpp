@@ -80,10 +80,10 @@ TEST_F(OnnxGraph, SizesEachInputOnItsOwn) {
   model.output(model.node("Concat", {x, model.input("z", Tensor({1, 3}))}, {{"axis", 1}}));
   model.nameDimension(0, 1, "width");
   model.nameDimension(1, 1, "width");
-  EXPECT_THAT(errorOf(model.save()), HasSubstr("input 'x': axis 1 of [1, width] has no size"));
-
   model.options.typical = {{"width", 9}};
   EXPECT_THAT(model.load().inputs(), ElementsAre(IsPort("x", {1, 9}), IsPort("z", {1, 9})));
+  EXPECT_THAT(model.load().outputs()[0].extents, ElementsAre("1", "2 * width"));
+  model.options.typical = {};
   model.options.arrayShapes = {{"x", {1, 4}}, {"z", {1, 5}}};
   EXPECT_THAT(model.load().inputs(), ElementsAre(IsPort("x", {1, 4}), IsPort("z", {1, 5})));
   model.options.dims = {{"width", 6}};

@@ -34,6 +34,23 @@ TEST_F(OnnxShapes, ReshapesToTheBatchSize) {
   EXPECT_EQ(model.run(model.node("Reshape", {x, target})).shape(), (Shape{2, 30}));
 }
 
+TEST_F(OnnxShapes, StaysSymbolicOnDynamicAxes) {
+  model.nameDimension(0, 0, "batch");
+  model.nameDimension(0, 2, "length");
+  std::string halved = model.node("MaxPool", {x}, {{"kernel_shape", Shape{2}}, {"strides", Shape{2}}});
+  std::string restored = model.node("Resize", {halved, "", "", shape}, {{"nearest_mode", "floor"}});
+  std::string batch = model.node("Unsqueeze", {model.node("Gather", {shape, index(0)}), model.integers({0})});
+  std::string target = model.node("Concat", {batch, model.integers({-1})}, {{"axis", 0}});
+  std::string rows = model.node("Reshape", {model.node("Sub", {restored, x}), target});
+  model.output(model.node("Mul", {rows, cast(model.node("Gather", {shape, index(2)}), TensorProto::FLOAT)}));
+
+  const Model compiled = model.load().compile();
+  EXPECT_THAT(compiled.plan().dimensions, testing::Each(testing::Property(&Dimension::isOpen, true)));
+  EXPECT_THAT(compiled.outputs()[0].extents, testing::ElementsAre("batch", "3 * length"));
+  EXPECT_THAT(compiled.run({{"x", counting({1, 3, 3})}}).begin()->second,
+              Holds({1, 9}, {3, 0, -3, 3, 0, -3, 3, 0, -3}));
+}
+
 TEST_F(OnnxShapes, ResolvesTheOpenExtentsOfAnExpand) {
   std::string wanted = model.integers({4, -1, -1});
   std::string ones = model.node("Expand", {index(1), model.node("Shape", {wanted})});
@@ -84,7 +101,7 @@ TEST_F(OnnxShapes, LeavesALargeFillToTheGraph) {
   EXPECT_THAT(model.errorFor(model.node("Range", {index(0), index(kLargest), index(1)})),
               HasSubstr("expected a range of at most"));
   EXPECT_THAT(model.errorFor(model.node("Tile", {x, model.integers({kLargest, 1, 1})})),
-              HasSubstr("below 2^60"));
+              HasSubstr("the result is too large"));
 }
 
 TEST_F(OnnxShapes, LeavesWeightNormToTheCompiler) {

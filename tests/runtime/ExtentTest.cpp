@@ -18,6 +18,7 @@ TEST(Extent, ProvesWhatHoldsAtEverySize) {
   EXPECT_EQ(floorDiv(8 * (kH + 2) * (kW - 3), 2 * (kW - 3)), 4 * kH + 8);
   EXPECT_EQ(min(kH, kH + 1), kH);
   EXPECT_EQ(max(kH, 1), kH);
+  EXPECT_EQ(max(kH, 8 * floorDiv(kH, 8)), kH);
   EXPECT_EQ(min(kH, kW), min(kW, kH));
   EXPECT_TRUE((kH * kW - kW * kH).isFixed());
 }

@@ -175,11 +175,22 @@ Term resample(const Term &x, const std::string &mode, const std::string &coordin
   return {lamella::resample(x.value, options), reference::resample(x.expected, mode, coordinates, size)};
 }
 
+Term resampleLike(const Term &x, const std::string &mode, const Term &other) {
+  const Extents extents = other.value.extents();
+  const ResampleOptions options{.mode = mode == "nearest" ? ResampleMode::nearest : ResampleMode::linear,
+                                .size = std::vector(extents.begin() + 2, extents.end())};
+  return {
+      lamella::resample(x.value, options),
+      reference::resample(x.expected, mode, "half_pixel", {other.shape().begin() + 2, other.shape().end()})};
+}
+
 Term upsample(const Term &x, const std::string &mode, int64_t factor) {
   Index size(x.shape().begin() + 2, x.shape().end());
   for (int64_t &extent : size)
     extent *= factor;
-  return resample(x, mode, "half_pixel", size);
+  const ResampleOptions options{.mode = mode == "nearest" ? ResampleMode::nearest : ResampleMode::linear,
+                                .scale = double(factor)};
+  return {lamella::resample(x.value, options), reference::resample(x.expected, mode, "half_pixel", size)};
 }
 
 Term reduce(const Term &x, const std::string &kind, const Index &axes) {

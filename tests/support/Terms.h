@@ -42,6 +42,8 @@ Term map(const std::string &function, const std::vector<Term> &operands);
 Term matmul(const Term &a, const Term &b);
 Term pool(const Term &x, const std::string &kind, const Windows &windows, bool ceilMode = false);
 Term resample(const Term &x, const std::string &mode, const std::string &coordinates, const Index &size);
+/// To the spatial extents of `other`.
+Term resampleLike(const Term &x, const std::string &mode, const Term &other);
 Term upsample(const Term &x, const std::string &mode, int64_t factor);
 Term reduce(const Term &x, const std::string &kind, const Index &axes);
 Term softmax(const Term &x, const Index &axes);

@@ -140,8 +140,12 @@ void Trial::useWholeNumbers() {
 }
 
 Term Trial::input(const Array &values, Layout layout, DType dtype) {
+  return input(values, values.shape, layout, dtype);
+}
+
+Term Trial::input(const Array &values, const Extents &shape, Layout layout, DType dtype) {
   Value value =
-      graph.input("x" + std::to_string(inputs.size()), values.shape, {dtype, tagOf(layout, values.rank())});
+      graph.input("x" + std::to_string(inputs.size()), shape, {dtype, tagOf(layout, values.rank())});
   inputs.push_back(stored(values, layout, NAN));
   return {value, rounded(values, dtype)};
 }
@@ -202,6 +206,17 @@ void Trial::checkOn(const std::string &cpu, Algorithm algorithm) {
     }
     if (baseline.empty())
       baseline = results;
+  }
+}
+
+void Trial::checkWith(const Model &model) const {
+  std::vector<Tensor> feeds;
+  for (const Port &port : model.inputs())
+    feeds.push_back(toTensor(inputs[feeds.size()], port.dtype));
+  for (Placement placement : {Placement::endsAtFault, Placement::startsAtFault}) {
+    const std::vector<Tensor> results = runGuarded(model, feeds, placement);
+    for (size_t i = 0; i < results.size(); ++i)
+      compare(results[i], outputs[i], "output " + std::to_string(i));
   }
 }
 

@@ -47,6 +47,9 @@ public:
 
   /// The values are rounded to `dtype`.
   Term input(const Array &values, Layout layout = Layout::plain, DType dtype = DType::f32);
+  /// With the graph's dimensions in `shape`, whose typical sizes are those of the values.
+  Term input(const Array &values, const Extents &shape, Layout layout = Layout::plain,
+             DType dtype = DType::f32);
   Term constant(const Array &values, DType dtype = DType::f32);
   void output(const Term &term, Layout layout = Layout::plain, const Value &overwrites = {});
 
@@ -54,6 +57,8 @@ public:
   /// The CPU is the host or `haswell`, by the seed.
   void check(Algorithm algorithm = Algorithm::automatic);
   void checkOn(const std::string &cpu, Algorithm algorithm = Algorithm::automatic);
+  /// Runs a model that another trial has compiled from the same graph, with the buffers placed both ways.
+  void checkWith(const Model &model) const;
   /// Compiles a library in the current folder, and has the command `runner` run it.
   void checkLibrary(const std::string &cpu, const std::string &runner, Algorithm algorithm);
 

@@ -54,6 +54,12 @@ void printSummary(const Port &port, const Tensor &array) {
   std::cout << '\n';
 }
 
+void checkArray(const fs::path &model, const Port &port, const TensorMap &arrays) {
+  if (auto array = arrays.find(port.name); array != arrays.end())
+    if (std::optional<std::string> fault = mismatch(port, array->second))
+      failAt(model, *fault);
+}
+
 } // namespace
 
 TensorMap readArrays(const RunRequest &request) {
@@ -75,9 +81,15 @@ void fitArrays(const RunRequest &request, const std::vector<Port> &inputs, Tenso
     arrays[name] = narrowed(arrays[name], port->dtype);
   }
   for (const Port &port : inputs)
-    if (auto array = arrays.find(port.name); array != arrays.end())
-      if (std::optional<std::string> fault = mismatch(port, array->second))
-        failAt(request.model, *fault);
+    if (port.extents.empty())
+      checkArray(request.model, port, arrays);
+}
+
+Model sizedFor(const fs::path &path, const Model &model, const TensorMap &arrays) {
+  Model sized = model.fittedTo(arrays);
+  for (const Port &port : sized.inputs())
+    checkArray(path, port, arrays);
+  return sized;
 }
 
 TensorMap completed(const fs::path &model, const std::vector<Port> &inputs, const TensorMap &given,

@@ -18,8 +18,11 @@ struct RunRequest {
 };
 
 TensorMap readArrays(const RunRequest &request);
-/// Checks the arrays against the model's inputs, and narrows those that NumPy has no dtype for.
+/// Checks the arrays against those of the model's inputs whose shapes are fixed, and narrows those that NumPy
+/// has no dtype for.
 void fitArrays(const RunRequest &request, const std::vector<Port> &inputs, TensorMap &arrays);
+/// The model at the sizes that the arrays imply. Throws if they do not all fit those.
+Model sizedFor(const fs::path &path, const Model &model, const TensorMap &arrays);
 /// An array for every input. Throws if one is not given, unless it may be `random`.
 TensorMap completed(const fs::path &model, const std::vector<Port> &inputs, const TensorMap &given,
                     bool random);

@@ -84,10 +84,10 @@ void bench(const Request &request) {
   LoadedModel loaded(request);
   report.loadSeconds = loading.seconds();
   Stopwatch compiling;
-  Model model = loaded.graph().compile(request.compile);
+  Model model = loaded.sized(loaded.graph().compile(request.compile));
   report.compileSeconds = compiling.seconds();
 
-  TensorMap inputs = loaded.inputs(/*random=*/true);
+  TensorMap inputs = loaded.inputs(model.inputs(), /*random=*/true);
   Call call(model, inputs);
   Effort effort = request.iterations > 0 ? Effort{request.iterations, 0} : kMeasurement;
   report.calls = timeCalls(model, call, effort);

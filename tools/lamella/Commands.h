@@ -18,15 +18,20 @@ struct Request : RunRequest {
   bool json = false, dot = false, profile = false;
 };
 
-/// A request's model, with its named dimensions fitted to the arrays given.
+/// A request's model. The arrays that are given say which sizes to plan for.
 class LoadedModel {
 public:
-  explicit LoadedModel(const Request &request);
+  /// For one call alone, they fix those sizes instead.
+  explicit LoadedModel(const Request &request, bool isCalledOnce = false);
 
-  const Graph &graph() const & { return loaded; }
-  Graph graph() && { return std::move(loaded); }
-  /// An array for every input. Throws if one is not given, unless it may be `random`.
-  TensorMap inputs(bool random) const;
+  const Graph &graph() const { return loaded; }
+  Graph takeGraph() { return std::move(loaded); }
+  /// The compiled model at the sizes of the arrays.
+  Model sized(const Model &model) const { return sizedFor(path, model, given); }
+  /// An array for each of `ports`. Throws if one is not given, unless it may be `random`.
+  TensorMap inputs(const std::vector<Port> &ports, bool random) const {
+    return completed(path, ports, given, random);
+  }
 
 private:
   fs::path path;

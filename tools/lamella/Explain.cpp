@@ -10,8 +10,8 @@ namespace {
 
 /// Compiles the model and times it.
 void addProfile(Explanation &explanation, const LoadedModel &loaded, const CompileOptions &options) {
-  const Model model = loaded.graph().compile(options);
-  const TensorMap inputs = loaded.inputs(/*random=*/true);
+  const Model model = loaded.sized(loaded.graph().compile(options));
+  const TensorMap inputs = loaded.inputs(model.inputs(), /*random=*/true);
   const Call call(model, inputs);
   explanation.plan = model.plan();
   explanation.profile = {median(timeCalls(model, call, kMeasurement)), timeKernels(model, call, kMeasurement),

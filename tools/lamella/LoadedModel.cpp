@@ -4,8 +4,9 @@
 namespace lamella::cli {
 namespace {
 
-Graph loadFor(const Request &request, const TensorMap &arrays) {
+Graph loadFor(const Request &request, const TensorMap &arrays, bool isCalledOnce) {
   LoadOptions options = request.load;
+  options.arraysAreTypical = !isCalledOnce;
   for (const auto &[name, tensor] : arrays)
     options.arrayShapes[name] = tensor.shape();
   showProgress("reading the model", 0, 1);
@@ -16,11 +17,9 @@ Graph loadFor(const Request &request, const TensorMap &arrays) {
 
 } // namespace
 
-LoadedModel::LoadedModel(const Request &request)
-    : path(request.model), given(readArrays(request)), loaded(loadFor(request, given)) {
+LoadedModel::LoadedModel(const Request &request, bool isCalledOnce)
+    : path(request.model), given(readArrays(request)), loaded(loadFor(request, given, isCalledOnce)) {
   fitArrays(request, loaded.inputs(), given);
 }
-
-TensorMap LoadedModel::inputs(bool random) const { return completed(path, loaded.inputs(), given, random); }
 
 } // namespace lamella::cli

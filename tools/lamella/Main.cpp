@@ -37,7 +37,7 @@ std::vector<std::string> splitList(std::string text) {
 std::vector<int64_t> parseShape(const std::string &text) {
   std::vector<int64_t> shape;
   for (const std::string &item : splitList(text))
-    shape.push_back(parseSize(item));
+    shape.push_back(item == "?" || item == "-1" ? -1 : parseSize(item));
   return shape;
 }
 
@@ -63,7 +63,8 @@ Tensor parseConstant(const std::string &text) {
 
 void addOnnxOptions(CLI::App &command, LoadOptions &options) {
   const std::string group = "FOR ONNX MODELS (each is repeatable)";
-  addAssignments(command, "--shape", "NAME=1,3,...", options.shapes, parseShape, "Fixes an input's shape")
+  addAssignments(command, "--shape", "NAME=1,3,...", options.shapes, parseShape,
+                 "Gives an input's shape, with ? for an open axis")
       ->group(group);
   addAssignments(command, "--constant", "NAME=VALUE", options.constants, parseConstant,
                  "Fixes a tensor's value: a number, a list with commas, or a .npy file")
@@ -86,7 +87,7 @@ void addModelOptions(CLI::App &command, Request &request) {
   addAssignments(command, "--dim", "NAME=SIZE", request.load.dims, parseSize,
                  "Fixes a named dimension (repeatable)");
   addAssignments(command, "--typical", "NAME=SIZE", request.load.typical, parseSize,
-                 "The size of a named dimension that no input gives (repeatable)");
+                 "The size to plan an open dimension for (repeatable)");
   addOnnxOptions(command, request.load);
 }
 

@@ -16,10 +16,12 @@ void printOrWrite(const fs::path &file, const std::string &text) {
 } // namespace
 
 void run(const Request &request) {
-  LoadedModel loaded(request);
+  LoadedModel loaded(request, /*isCalledOnce=*/true);
   checkOutputFile(request.output, loaded.graph().outputs());
-  TensorMap inputs = loaded.inputs(request.randomInputs);
-  Model model = std::move(loaded).graph().compile(request.compile);
+  if (!request.randomInputs)
+    loaded.inputs(loaded.graph().inputs(), /*random=*/false); // reports a missing one before compiling
+  const Model model = loaded.sized(loaded.takeGraph().compile(request.compile));
+  const TensorMap inputs = loaded.inputs(model.inputs(), request.randomInputs);
   writeResults(request.output, model.outputs(), model.run(inputs));
 }
 

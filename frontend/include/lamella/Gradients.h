@@ -22,17 +22,17 @@ std::vector<Value> gradients(const Value &loss, const std::vector<Value> &inputs
 // The primitives take `dy`, the gradient of the forward result, and the forward options. They run no forward
 // pass. A bias's gradient is `sum(dy)` over all axes but the channels.
 
-Value convBackwardData(const Value &dy, const Value &weight, const std::vector<int64_t> &inputShape,
+Value convBackwardData(const Value &dy, const Value &weight, const Extents &inputShape,
                        const ConvOptions &options = {}, const Node &node = {});
 Value convBackwardWeight(const Value &dy, const Value &input, const std::vector<int64_t> &weightShape,
                          const ConvOptions &options = {}, const Node &node = {});
-Value deconvBackwardData(const Value &dy, const Value &weight, const std::vector<int64_t> &inputShape,
+Value deconvBackwardData(const Value &dy, const Value &weight, const Extents &inputShape,
                          const ConvOptions &options = {}, const Node &node = {});
 Value deconvBackwardWeight(const Value &dy, const Value &input, const std::vector<int64_t> &weightShape,
                            const ConvOptions &options = {}, const Node &node = {});
 
-Value resampleBackward(const Value &dy, const std::vector<int64_t> &inputShape,
-                       const ResampleOptions &options, const Node &node = {});
+Value resampleBackward(const Value &dy, const Extents &inputShape, const ResampleOptions &options,
+                       const Node &node = {});
 
 /// `weight` and `bias` are absent where the options have none.
 struct GroupNormGradients {

@@ -29,8 +29,10 @@ public:
   explicit operator bool() const { return handle != nullptr; }
   bool operator==(const Value &) const = default;
 
-  /// Logical and channels-first, whatever the layout.
+  /// Logical and channels-first, whatever the layout. Open dimensions have their typical sizes.
   std::vector<int64_t> shape() const;
+  /// The same as formulas, which hold at every size.
+  Extents extents() const;
   int64_t rank() const;
   /// A negative axis counts from the end.
   int64_t extent(int64_t axis) const;
@@ -89,13 +91,21 @@ class Graph {
 public:
   Graph();
 
-  Value input(const std::string &name, const std::vector<int64_t> &shape, const InputOptions &options = {});
+  /// A dimension that takes its size at each call, for the shapes of inputs. The model is planned for
+  /// `typical`.
+  Extent dimension(const std::string &name, int64_t typical);
+
+  Value input(const std::string &name, const Extents &shape, const InputOptions &options = {});
 
   /// A stored weight. The graph shares the tensor's storage, so leave its values alone until `compile` has
   /// returned. The name is for error messages.
   Value constant(const Tensor &tensor, const std::string &name = {});
   /// An f32 constant of rank 0.
   Value constant(double number);
+  /// An f32 tensor of rank 0 that holds an extent.
+  Value size(const Extent &extent);
+  /// Has each call check that `extent`, which `what` names in the error, is at least `least`.
+  void require(const Extent &extent, const Extent &least, const std::string &what);
 
   void output(const std::string &name, const Value &value, const OutputOptions &options = {});
 

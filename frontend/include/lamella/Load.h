@@ -8,15 +8,20 @@
 
 namespace lamella {
 
-/// A named dimension takes its size from the first of these that gives one.
+/// A named dimension stays open, and takes its size at each call, unless `dims` or an array fixes it.
 struct LoadOptions {
   std::map<std::string, int64_t> dims;
   /// The shapes of the arrays that the model will be called with, by input name.
-  std::map<std::string, std::vector<int64_t>> arrayShapes;
+  ArrayShapes arrayShapes;
+  /// The sizes to plan for. A dimension that is named here stays open whatever the arrays say. Any other gets
+  /// a usual size that the model can take.
   std::map<std::string, int64_t> typical;
+  /// Whether the arrays give typical sizes, and so fix none.
+  bool arraysAreTypical = false;
 
   // For ONNX models. Each name is a tensor's.
-  /// The shapes of inputs, in place of what the file and the options above say.
+  /// The shapes of inputs, in place of what the file and the options above say. An extent of -1 is open,
+  /// and is named after its input and its axis, as in "x.2".
   std::map<std::string, std::vector<int64_t>> shapes;
   /// Values that inputs, or any other tensors, are fixed to. Each is converted to the model's dtype, and a
   /// flat list or a single number fills the model's shape.

@@ -13,9 +13,14 @@ namespace lamella {
 /// One number for every axis, or a list with one for each.
 template <typename T> struct PerAxisOf {
   PerAxisOf() = default;
-  PerAxisOf(T number) : values{number}, isNumber(true) {}
+  template <std::convertible_to<T> Number>
+  PerAxisOf(const Number &number) : values(1, number), isNumber(true) {}
   PerAxisOf(std::initializer_list<T> list) : values(list) {}
-  PerAxisOf(std::vector<T> list) : values(std::move(list)) {}
+  template <std::convertible_to<T> Number>
+  PerAxisOf(const std::vector<Number> &list) : values(list.begin(), list.end()) {}
+  template <std::convertible_to<T> Number>
+  PerAxisOf(const PerAxisOf<Number> &other)
+      : values(other.values.begin(), other.values.end()), isNumber(other.isNumber) {}
 
   /// Empty where the option is left out.
   std::vector<T> values;
@@ -104,7 +109,7 @@ struct ResampleOptions {
   /// The spatial axes by default.
   std::vector<int64_t> axes;
   /// One of these two. A scale gives the size `floor(extent · scale)`, and has no other effect.
-  PerAxis size;
+  PerAxisOf<Extent> size;
   PerAxisOf<double> scale;
   Coordinates coordinates = Coordinates::halfPixel;
   /// For `nearest`. By default `floor` with asymmetric coordinates, and `halfUp` otherwise.
@@ -153,10 +158,11 @@ Value argmax(const Value &input, const ReduceOptions &options, const Node &node 
 
 Value concat(const std::vector<Value> &inputs, int64_t axis = 1, const Node &node = {});
 
-/// Python's `start:stop:step`, where the step may be negative.
+/// Python's `start:stop:step`, where the step may be negative. An open bound counts from the end only if it
+/// is negative at every size.
 struct SliceOptions {
   int64_t axis = 0;
-  std::optional<int64_t> start, stop;
+  std::optional<Extent> start, stop;
   int64_t step = 1;
 };
 Value slice(const Value &input, const SliceOptions &options, const Node &node = {});
@@ -168,18 +174,18 @@ enum class PadMode : uint8_t { constant, reflect, replicate, circular };
 
 struct PadOptions {
   /// A number pads the spatial axes, and a list as many of the last axes as it has items. Below 0, it crops.
-  PerAxis padding;
+  PerAxisOf<Extent> padding;
   /// The padding at each axis's end, where it differs from `padding`.
-  PerAxis paddingAfter;
+  PerAxisOf<Extent> paddingAfter;
   PadMode mode = PadMode::constant;
   double value = 0;
 };
 Value pad(const Value &input, const PadOptions &options, const Node &node = {});
 
 /// One extent may be -1, and is then inferred.
-Value reshape(const Value &input, const std::vector<int64_t> &shape, const Node &node = {});
+Value reshape(const Value &input, const Extents &shape, const Node &node = {});
 /// Repeats the input to exactly `shape`.
-Value broadcast(const Value &input, const std::vector<int64_t> &shape, const Node &node = {});
+Value broadcast(const Value &input, const Extents &shape, const Node &node = {});
 Value transpose(const Value &input, const std::vector<int64_t> &perm, const Node &node = {});
 Value pixelShuffle(const Value &input, int64_t factor, const Node &node = {});
 

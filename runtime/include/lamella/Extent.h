@@ -56,6 +56,8 @@ public:
   /// Bounds that hold at every size.
   int64_t lowest() const;
   int64_t highest() const;
+  /// Whether that can be proved for every size. It knows more than the bounds do, such as H ≥ 2·(H / 2).
+  bool isAtLeast(const Extent &other) const;
   /// The number of factors in its text.
   int64_t complexity() const;
 
@@ -63,8 +65,10 @@ public:
   std::vector<Extent> dimensions() const;
   /// Empty unless it is one dimension or counter alone.
   std::string name() const;
-  /// With other extents in place of the dimensions and counters of these names.
-  Extent with(const std::map<std::string, Extent, std::less<>> &replacements) const;
+  using Replacements = std::map<std::string, Extent, std::less<>>;
+  /// With other extents in place of the dimensions, or the counters, of these names.
+  Extent with(const Replacements &dimensions) const;
+  Extent withCounters(const Replacements &counters) const;
 
   /// "2 * ((H + 1) / 2)", where a quotient is rounded down.
   std::string str() const;
@@ -97,6 +101,7 @@ private:
   struct Polynomial;
   Extent(std::vector<Term> terms, int64_t constant);
   explicit Extent(Factor factor);
+  Extent replaced(const Replacements &replacements, bool ofCounters) const;
   static Extent sum(const Extent &a, const Extent &b);
   static Extent product(const Extent &a, const Extent &b);
   static Extent quotient(const Extent &a, const Extent &b);
