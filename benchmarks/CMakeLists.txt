@@ -5,6 +5,7 @@ function(lamella_benchmark name)
   target_compile_options(benchmark-${name} PRIVATE -march=native -ffp-contract=fast)
 endfunction()
 
+lamella_benchmark(call Call.cpp)
 lamella_benchmark(latency Latency.cpp)
 lamella_benchmark(sizes Sizes.cpp)
 lamella_benchmark(peak Peak.cpp Machine.cpp)

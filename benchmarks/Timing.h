@@ -8,12 +8,12 @@
 
 namespace lamella::benchmarks {
 
-/// The median of half a second of calls, after a warm-up.
-template <typename Work> double medianSeconds(Work work) {
+/// The median of `seconds` of calls, after a warm-up.
+template <typename Work> double medianSeconds(Work work, double seconds = 0.5) {
   using Clock = std::chrono::steady_clock;
   using namespace std::chrono_literals;
   std::vector<double> times;
-  for (auto duration : {150ms, 500ms}) {
+  for (auto duration : {0.3s * seconds, 1.0s * seconds}) {
     times.clear();
     for (auto deadline = Clock::now() + duration; Clock::now() < deadline || times.size() < 5;) {
       auto start = Clock::now();

@@ -16,7 +16,7 @@ import harness
 import numpy as np
 import torch
 from networks import Case
-from peers import PEERS
+from peers import PEERS, SECONDS
 
 TOLERANCE = 1e-4
 # A peer makes no promise of accuracy. It only has to have computed the same thing.
@@ -28,8 +28,8 @@ def error(path: Path, truth: Any) -> float:
     return float(np.abs(found - truth).max() / np.abs(truth).max()) if found.shape == truth.shape else np.inf
 
 
-def call(*command: object, folder: Path) -> None:
-    subprocess.run([str(word) for word in command], cwd=folder, capture_output=True, text=True, check=True)
+def call(*command: object, folder: Path) -> str:
+    return subprocess.run(list(map(str, command)), cwd=folder, capture_output=True, text=True, check=True).stdout
 
 
 def convert_for_ncnn(model: torch.nn.Module, x: torch.Tensor, folder: Path) -> None:
@@ -40,8 +40,8 @@ def convert_for_ncnn(model: torch.nn.Module, x: torch.Tensor, folder: Path) -> N
 
 
 def time_peer(name: str, folder: Path, threads: int) -> float:
-    call(sys.executable, "-B", Path(__file__).with_name("peers.py"), name, folder, threads, folder=folder)
-    return float(json.loads((folder / f"{name}.json").read_text())["median_ms"])
+    script = Path(__file__).with_name("peers.py")
+    return harness.medians(call(sys.executable, "-B", script, name, threads, SECONDS, folder, folder=folder))[0]
 
 
 def race(case: Case, folder: Path, options: argparse.Namespace) -> dict[str, Any]:

@@ -46,16 +46,21 @@ def quantize(folder: Path) -> None:
         op_types_to_quantize=["Conv", "ConvTranspose", "Gemm", "Add", "Relu", "Clip", "Resize", "MaxPool", "Concat"])
 
 
+def run_literally(folder: Path) -> Any:
+    """The model's result when each op runs as it is written."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 3  # errors alone
+    return onnxruntime.InferenceSession(folder / "model.onnx", options).run(None, {"x": np.load(folder / "x.npy")})[0]
+
+
 def int8(case: Case, folder: Path, options: argparse.Namespace) -> tuple[Timers, str]:
     """One flipped rounding spreads, so the noise is compared with that of the same file run op by op."""
     model, x = case.save(folder)
     truth = model(x).numpy()
     quantize(folder)
-    literally = onnxruntime.SessionOptions()
-    literally.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    (literal,) = onnxruntime.InferenceSession(folder / "model.onnx", literally).run(None, {"x": x.numpy()})
     harness.lamella("run", case, folder, options.threads, "-o", f"{folder}/lamella.npy", *options.flags)
-    noise = np.linalg.norm(np.load(folder / "lamella.npy") - truth) / np.linalg.norm(literal - truth)
+    noise = np.linalg.norm(np.load(folder / "lamella.npy") - truth) / np.linalg.norm(run_literally(folder) - truth)
     if not 0.75 <= noise <= 1.25:
         raise SystemExit(f"error: Lamella has {noise:.2f} times the quantization noise that it should")
     return {"onnxruntime": lambda: time_peer("onnxruntime", folder, options.threads),

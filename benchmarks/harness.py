@@ -3,6 +3,7 @@
 import argparse
 import json
 import logging
+import re
 import shlex
 import subprocess
 import tempfile
@@ -18,8 +19,8 @@ from networks import Case
 SUITES = networks.SUITES | real_models.SUITES
 LAMELLA = Path(__file__).resolve().parents[1] / "build/bin/lamella"
 
-# The exporter reports on packages and deprecations that have no bearing on these models.
-logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+# The exporter and the quantizer report on packages and deprecations that have no bearing on these models.
+logging.disable(logging.WARNING)
 warnings.simplefilter("ignore", FutureWarning)
 warnings.simplefilter("ignore", DeprecationWarning)
 
@@ -65,6 +66,11 @@ def output_of(command: str, threads: int, *arguments: str) -> str:
 
 def lamella(command: str, case: Case, folder: Path, threads: int, *flags: str) -> str:
     return output_of(command, threads, *case.lamella_arguments(folder), *flags)
+
+
+def medians(printed: str) -> list[float]:
+    """The times in milliseconds, as every engine prints them."""
+    return [float(number) for number in re.findall(r"^median (\S+) ms", printed, re.MULTILINE)]
 
 
 def bench_ms(model: Path, threads: int, *flags: str) -> float:

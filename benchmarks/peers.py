@@ -1,9 +1,8 @@
-"""Runs one peer on one model: peers.py NAME FOLDER THREADS. It leaves NAME.npy and NAME.json in the folder.
+"""Times one engine: peers.py NAME THREADS SECONDS FOLDER... It prints each model's time, and leaves NAME.npy.
 
 Each peer gets a process of its own, because their thread pools and libraries clash.
 """
 
-import json
 import statistics
 import sys
 import time
@@ -15,10 +14,11 @@ from typing import Any
 import numpy as np
 
 Run = Callable[[], Any]
+# As long as `lamella bench` measures.
+SECONDS = 0.5
 
 
-def median_ms(run: Run) -> float:
-    """Warms up and measures for as long as `lamella bench` does."""
+def median_ms(run: Run, duration: float = SECONDS) -> float:
     def repeat(calls: int, seconds: float) -> list[float]:
         times: list[float] = []
         deadline = time.perf_counter() + seconds
@@ -27,11 +27,11 @@ def median_ms(run: Run) -> float:
             times.append(time.perf_counter() - start)
         return times
 
-    repeat(2, 0.15)
-    return 1000 * statistics.median(repeat(5, 0.5))
+    repeat(2, 0.3 * duration)
+    return 1000 * statistics.median(repeat(5, duration))
 
 
-def pytorch(folder: Path, x: Any, threads: int) -> Run:
+def pytorch(folder: Path, x: Any, threads: int, plain: bool = False) -> Run:
     """Eager mode, in the faster of its two memory formats. The conversions to and from that are not timed."""
     import torch
 
@@ -42,6 +42,8 @@ def pytorch(folder: Path, x: Any, threads: int) -> Run:
 
     torch.set_num_threads(threads)
     torch.set_grad_enabled(False)
+    if plain:
+        return prepared(torch.contiguous_format)
     formats = [torch.contiguous_format, *{4: [torch.channels_last], 5: [torch.channels_last_3d]}.get(x.ndim, [])]
     return min(map(prepared, formats), key=median_ms)
 
@@ -82,15 +84,29 @@ def ncnn(folder: Path, x: Any, threads: int) -> Run:
     return lambda: [infer(sample) for sample in x]
 
 
+def lamella(folder: Path, x: Any, threads: int) -> Run:
+    """The Python package, on the same arrays as the peers. Any other inputs are made up."""
+    from ml_dtypes import bfloat16
+
+    import lamella
+
+    model = lamella.compile(next(folder.glob("*.mlir"), folder / "model.onnx"), threads=threads)
+    others = [np.random.rand(*port.shape).astype({"f32": np.float32, "bf16": bfloat16}[port.dtype])
+              for port in model.inputs[1:]]
+    return (lambda: model(x, *others)[0]) if others else lambda: model(x)
+
+
 PEERS = {peer.__name__: peer for peer in (pytorch, onnxruntime, openvino, ncnn)}
+ENGINES: dict[str, Callable[..., Run]] = {**PEERS, "lamella": lamella, "pytorch_plain": partial(pytorch, plain=True),
+                                          "openvino_bf16": partial(openvino, dtype="bf16")}
 
 
-def main(name: str, folder: Path, threads: int) -> None:
-    engines: dict[str, Callable[..., Run]] = {**PEERS, "openvino_bf16": partial(openvino, dtype="bf16")}
-    run = engines[name](folder, np.load(folder / "x.npy"), threads)
-    np.save(folder / f"{name}.npy", np.stack([np.asarray(sample) for sample in run()]))
-    (folder / f"{name}.json").write_text(json.dumps({"median_ms": median_ms(run)}))
+def main(name: str, threads: int, seconds: float, folders: list[Path]) -> None:
+    for folder in folders:
+        run = ENGINES[name](folder, np.load(folder / "x.npy"), threads)
+        np.save(folder / f"{name}.npy", np.stack([np.asarray(sample) for sample in run()]))
+        print(f"median {median_ms(run, seconds)} ms", flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]))
+    main(sys.argv[1], int(sys.argv[2]), float(sys.argv[3]), list(map(Path, sys.argv[4:])))

@@ -138,9 +138,19 @@ bool carriesIntegersAsBits(KernelOp kernel) {
   });
 }
 
+bool movesNothing(Operation *op) {
+  auto transpose = dyn_cast_or_null<TransposeOp>(op);
+  if (!transpose)
+    return isa_and_nonnull<ReshapeOp>(op);
+  const LayoutAttr from = LayoutAttr::of(transpose.getInput().getType());
+  return dtypeOf(transpose) == dtypeOf(transpose.getInput()) &&
+         LayoutAttr::of(transpose.getType()).isPlain() && from.getBlock() == 1 && !from.isPlain() &&
+         from.getOrder() == transpose.getPerm();
+}
+
 Value storageOf(Value tensor) {
-  while (auto reshape = tensor.getDefiningOp<ReshapeOp>())
-    tensor = reshape.getInput();
+  while (movesNothing(tensor.getDefiningOp()))
+    tensor = tensor.getDefiningOp()->getOperand(0);
   return tensor;
 }
 

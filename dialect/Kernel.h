@@ -56,7 +56,10 @@ inline int64_t lookaheadBytes(TargetAttr target) { return target.getL2() / 3; }
 /// integer conv. They then travel as the bits of floats, since f32 holds only 24.
 bool carriesIntegersAsBits(KernelOp kernel);
 
-/// The tensor whose memory this one shares: a reshape outside a kernel moves nothing.
+/// A reshape, or a transpose that its layouts undo. It stands outside kernels.
+bool movesNothing(Operation *op);
+
+/// The tensor whose memory this one shares.
 Value storageOf(Value tensor);
 
 /// After fusion, whether a tensor is an input of the model or a kernel's result, and so no constant.

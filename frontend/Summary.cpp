@@ -64,14 +64,14 @@ std::string dtypeNameOf(Type dtype) {
 std::vector<std::string> nodesOf(ir::KernelOp kernel) {
   llvm::SetVector<StringRef> names;
   for (Value input : kernel.getInputs())
-    for (; input.getDefiningOp<ir::ReshapeOp>() && !ir::storageOf(input).getDefiningOp<ir::KernelOp>();
+    for (; ir::movesNothing(input.getDefiningOp()) && !ir::storageOf(input).getDefiningOp<ir::KernelOp>();
          input = input.getDefiningOp()->getOperand(0))
       names.insert_range(ir::nodeNames(input.getLoc()));
   names.insert_range(ir::nodeNames(kernel.getLoc()));
   SmallVector<Operation *> readers(kernel->getUsers());
   while (!readers.empty()) {
-    if (auto reshape = dyn_cast<ir::ReshapeOp>(readers.pop_back_val())) {
-      names.insert_range(ir::nodeNames(reshape.getLoc()));
+    if (Operation *reshape = readers.pop_back_val(); ir::movesNothing(reshape)) {
+      names.insert_range(ir::nodeNames(reshape->getLoc()));
       llvm::append_range(readers, reshape->getUsers());
     }
   }

@@ -107,6 +107,15 @@ void Model::run(std::span<const void *const> inputs, std::span<void *const> outp
   state->code->executable.run(Buffers(*this, inputs, outputs).all(), state->sizing());
 }
 
+Tensor Model::newOutput(size_t index) const {
+  if (index >= outputs().size())
+    refuse("expected one of " + std::to_string(outputs().size()) + " outputs, found number " +
+           std::to_string(index));
+  const Port &port = outputs()[index];
+  const std::shared_ptr<std::byte> memory = state->code->recyclers[index]->allocate(port.bytes);
+  return Tensor::borrow(port.storedShape, port.dtype, memory.get(), memory);
+}
+
 TensorMap Model::run(const TensorMap &inputs) const {
   const Model sized = fittedTo(inputs);
   std::vector<const void *> sources;
@@ -122,7 +131,7 @@ TensorMap Model::run(const TensorMap &inputs) const {
   std::vector<void *> destinations;
   for (const Port &port : sized.outputs()) {
     Tensor result = port.overwrites ? inputs.at(state->inputs[*port.overwrites].name)
-                                    : Tensor(port.storedShape, port.dtype);
+                                    : sized.newOutput(destinations.size());
     destinations.push_back(result.data());
     results.emplace(port.name, std::move(result));
   }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lamella/Model.h"
-#include "runtime/Executable.h"
+#include "runtime/Recycler.h"
 
 #include <list>
 #include <mutex>
@@ -13,7 +13,10 @@ struct Compiled {
   Compiled(std::vector<Port> inputs, std::vector<Port> outputs, PlanSummary plan, Program program,
            int threads)
       : inputs(std::move(inputs)), outputs(std::move(outputs)), plan(std::move(plan)), threads(threads),
-        measure(program.measure), executable(std::move(program), threads) {}
+        measure(program.measure), executable(std::move(program), threads) {
+    while (recyclers.size() < this->outputs.size())
+      recyclers.push_back(std::make_shared<Recycler>());
+  }
 
   /// `sizes` has one for each of the plan's dimensions.
   bool serves(std::span<const int64_t> sizes) const;
@@ -23,6 +26,7 @@ struct Compiled {
   int threads;
   abi::Measure measure;
   Executable executable;
+  std::vector<std::shared_ptr<Recycler>> recyclers; // one for each output
 };
 
 /// The compilations of a model with dimensions that cannot stay open. It keeps those that were used last.

@@ -17,8 +17,7 @@ void run(const RunRequest &request, int threads) {
   if (request.iterations == 0)
     return writeResults(request.output, model.outputs(), model.run(inputs));
   const double seconds = median(timeCalls(model, Call(model, inputs), {request.iterations, 0}));
-  std::cout << "median " << fixed(seconds * 1e3, 3) << " ms on " << counted(model.threads(), "thread")
-            << '\n';
+  std::cout << "median " << milliseconds(seconds) << " ms on " << counted(model.threads(), "thread") << '\n';
 }
 
 } // namespace

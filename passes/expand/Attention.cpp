@@ -75,8 +75,9 @@ Value expandAttention(Rewriter &rewriter, MatmulOp outer) {
   if (!scores)
     return nullptr;
   // The batches become groups, and the keys channels.
-  for (Operation *op :
-       llvm::concat<Operation *const>(ArrayRef<Operation *>{scores->product, outer}, scores->between))
+  SmallVector<Operation *> block{scores->product, outer};
+  llvm::append_range(block, scores->between);
+  for (Operation *op : block)
     for (Value operand : op->getOperands())
       extentsOf(operand).fixed();
   const ArrayRef<int64_t> batch = shapeOf(outer).drop_back(2);

@@ -39,6 +39,23 @@ void readInputsInPlace(func::FuncOp function) {
   }
 }
 
+/// A model that wants its channels last ends in a transpose. Its producer stores them that way instead.
+void storeChannelsLast(func::FuncOp function) {
+  const DenseSet<Operation *> constants = constantOps(function);
+  for (ir::TransposeOp transpose : function.getOps<ir::TransposeOp>()) {
+    const ArrayRef<int64_t> perm = transpose.getPerm();
+    const Value input = transpose.getInput();
+    if (perm.size() < 3 || perm.size() > 5 || perm.back() != 1 || !llvm::is_sorted(perm.drop_back()) ||
+        constants.contains(transpose) || !ir::storageOf(input).getDefiningOp() || ir::isOpen(input, 1) ||
+        transpose.getType() != plainTypeOf(transpose) || ir::dtypeOf(input) != ir::dtypeOf(transpose) ||
+        llvm::none_of(transpose->getUsers(), llvm::IsaPred<ir::ReshapeOp, func::ReturnOp>))
+      continue;
+    OpBuilder builder(transpose);
+    const auto layout = ir::LayoutAttr::get(function.getContext(), perm, 0, 1);
+    transpose.getInputMutable().assign(copyOf(builder, input, ir::withLayout(input.getType(), layout)));
+  }
+}
+
 void keepReshapesPlain(func::FuncOp function) {
   for (ir::ReshapeOp reshape : llvm::to_vector(function.getOps<ir::ReshapeOp>())) {
     OpBuilder builder(reshape);
@@ -87,7 +104,7 @@ bool readsInPlace(ir::KernelOp kernel, OpOperand &input) {
 bool isReadAfter(Value tensor, ir::KernelOp writer) {
   return llvm::any_of(tensor.getUses(), [&](OpOperand &use) {
     Operation *user = use.getOwner();
-    if (isa<ir::ReshapeOp>(user))
+    if (ir::movesNothing(user))
       return isReadAfter(user->getResult(0), writer);
     return user == writer ? !readsInPlace(writer, use) : writer->isBeforeInBlock(user);
   });
@@ -98,6 +115,7 @@ bool isReadAfter(Value tensor, ir::KernelOp writer) {
 void prepareBoundaries(func::FuncOp function) {
   dropEmptyTensors(function);
   readInputsInPlace(function);
+  storeChannelsLast(function);
   keepReshapesPlain(function);
   giveResultsWriters(function);
 }

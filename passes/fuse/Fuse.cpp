@@ -78,7 +78,7 @@ public:
   explicit Fuser(func::FuncOp function) {
     const DenseSet<Operation *> constants = constantOps(function);
     for (Operation &op : function.front().without_terminator())
-      if (!constants.contains(&op) && !isa<ir::ReshapeOp, ir::KernelOp>(op))
+      if (!constants.contains(&op) && !ir::movesNothing(&op) && !isa<ir::KernelOp>(op))
         pending.push_back(&op);
   }
 
@@ -255,7 +255,7 @@ DenseSet<Operation *> constantOps(func::FuncOp function) {
   DenseSet<Operation *> constants;
   const bool runsOnce = function.getName() == ir::kPrepareName;
   for (Operation &op : function.front().without_terminator()) {
-    const bool computes = op.getNumOperands() > 0 && !isa<ir::ReshapeOp>(op);
+    const bool computes = op.getNumOperands() > 0 && !ir::movesNothing(&op);
     const bool isResult =
         isa<ir::ReorderOp>(op) && llvm::any_of(op.getUsers(), llvm::IsaPred<func::ReturnOp>);
     if (!isa<ir::KernelOp>(op) && !(runsOnce && computes) && !isResult && !ir::dependsOnSizes(&op) &&

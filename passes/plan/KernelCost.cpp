@@ -36,8 +36,7 @@ struct KernelCost::Operand {
   Type type;
   /// For each of its axes, the box's axis that moves along it.
   Extents axes;
-  /// Whether a direct product broadcasts from it, and so takes it in any layout.
-  bool broadcasts;
+  Reading reading;
 
   /// The box's axis along which it is contiguous in `layout`.
   int64_t contiguous(ir::LayoutAttr layout) const {
@@ -85,9 +84,9 @@ struct KernelCost::Task {
     const int64_t to = lanes;
     if (from == to || to == kNone || box[to] == 1 || !llvm::is_contained(operand.axes, to))
       return 0;
-    if (from == kNone || box[from] < 4)
+    if (from == kNone || box[from] < 4 || operand.reading == Reading::gathered)
       return vectors(box) * 2 * double(machine.width);
-    if (operand.broadcasts && to == 1)
+    if (operand.reading == Reading::broadcast && to == 1)
       return 0;
     const double squares = vectors(box) / double(box[from]) * double(ceilDiv(box[from], machine.width));
     return squares * double(machine.width) * (0.6 * std::log2(double(machine.width)) + 1.5);
@@ -217,14 +216,15 @@ struct KernelCost::Task {
           : addStaged(input, window);
     } else if (const ArrayRef<int64_t> axes = ir::reducedAxes(stage.op);
                !isa<ir::ConcatOp, ir::PadOp, ir::ReorderOp>(stage.op)) {
+      Extents folded;
       for (int64_t axis : axes)
-        window[axis] = input.shape[axis];
+        folded.push_back(window[axis] = input.shape[axis]);
       if (auto softmax = dyn_cast<ir::SoftmaxOp>(stage.op); softmax && softmax.getGroups() > 1)
         window[1] = ir::roundUp(box[1], input.shape[1] / softmax.getGroups());
       const bool reduces = isa<ir::ReduceOp>(stage.op);
       other += vectors(window) * machine.cyclesFor(reduces ? 1 : isa<ir::SoftmaxOp>(stage.op) ? 22 : 8);
       if (llvm::is_contained(axes, lanes))
-        other += volume(window) / double(window[lanes]) * 20;
+        other += 4 * volume(window) / double(window[lanes]) + 20 * volume(window) / volume(folded);
       reduces &&input.stages.empty() ? add(input, window) : addStaged(input, window);
     } else {
       // Each part is in this share of the boxes.
@@ -253,18 +253,18 @@ KernelCost::KernelCost(ir::KernelOp kernel, const Machine &machine, ir::Algorith
   for (int64_t axis : llvm::seq(std::ssize(shape)))
     isOpen.push_back(ir::isOpen(kernel.root(), axis));
   expressions.push_back(root.get());
-  collect(kernel.root(), *root, identityAxes(std::ssize(shape)), false);
+  collect(kernel.root(), *root, identityAxes(std::ssize(shape)), Reading::turned);
 }
 
 KernelCost::~KernelCost() = default;
 
-void KernelCost::collect(Value tensor, Expression &into, const Extents &axes, bool broadcasts) {
+void KernelCost::collect(Value tensor, Expression &into, const Extents &axes, Reading reading) {
   if (!into.seen.insert(tensor).second)
     return;
   Operation *op = tensor.getDefiningOp();
   if (!op) {
     const Operand &operand = into.operands.emplace_back(cast<BlockArgument>(tensor).getArgNumber(),
-                                                        tensor.getType(), axes, broadcasts);
+                                                        tensor.getType(), axes, reading);
     into.contiguous.push_back(layouts[operand.index] ? operand.contiguous(layouts[operand.index]) : kNone);
     return;
   }
@@ -274,14 +274,18 @@ void KernelCost::collect(Value tensor, Expression &into, const Extents &axes, bo
     stages.push_back(&stage);
     if (auto taps = dyn_cast<ir::TapsOp>(op))
       stage.bounds.emplace(taps);
+    const bool readsInPlace =
+        (isa<ir::ReduceOp>(op) || ir::readsOpenRows(op)) && ir::stagesUnder(op->getOperand(0)).empty();
+    reading = readsInPlace ? Reading::gathered : Reading::turned;
     if (isa<ir::ConvOp>(op)) {
       stage.conv =
           llvm::find_if(convs, [&](const ConvCost &conv) { return conv.conv == op; }) - convs.begin();
-      broadcasts = !convs[stage.conv].hasWinograd() && !convs[stage.conv].geometry.isDepthwise();
+      if (!convs[stage.conv].hasWinograd() && !convs[stage.conv].geometry.isDepthwise())
+        reading = Reading::broadcast;
     }
     for (Value input : op->getOperands().take_front(isa<ir::ConvOp>(op) ? 1 : op->getNumOperands())) {
       expressions.push_back(&stage.inputs.emplace_back(Extents(ir::shapeOf(input))));
-      collect(input, stage.inputs.back(), identityAxes(ir::rankOf(input)), broadcasts && isa<ir::ConvOp>(op));
+      collect(input, stage.inputs.back(), identityAxes(ir::rankOf(input)), reading);
     }
     return;
   }
@@ -293,7 +297,7 @@ void KernelCost::collect(Value tensor, Expression &into, const Extents &axes, bo
         inner[from] = axes[axis];
     for (auto [axis, extent] : llvm::zip_equal(inner, ir::shapeOf(input)))
       axis = extent == 1 ? kNone : axis;
-    collect(input, into, inner, broadcasts);
+    collect(input, into, inner, reading);
   }
 }
 
@@ -302,7 +306,8 @@ double KernelCost::cycles(const Choice &choice, int64_t threads) const {
   task.add(*root, choice.tile);
   ir::KernelOp op = kernel;
   if (op.stored()) {
-    const Operand result{layouts.size() - 1, op.stored().getType(), identityAxes(std::ssize(shape)), false};
+    const Operand result{layouts.size() - 1, op.stored().getType(), identityAxes(std::ssize(shape)),
+                         Reading::turned};
     const int64_t contiguous = layouts.back() ? result.contiguous(layouts.back()) : kNone;
     task.access(result, contiguous, choice.tile);
     if (contiguous != kNone && contiguous != choice.lanes)
@@ -417,7 +422,8 @@ bool KernelCost::tileAffectsBits(const Choice &choice, int64_t axis) const {
 double KernelCost::reorderCycles(const Choice &choice, size_t index, ir::LayoutAttr layout) const {
   const Task task{*this, choice};
   if (index + 1 == layouts.size()) {
-    const Operand result{index, kernel->getResult(0).getType(), identityAxes(std::ssize(shape)), false};
+    const Operand result{index, kernel->getResult(0).getType(), identityAxes(std::ssize(shape)),
+                         Reading::turned};
     return task.turning(result, result.contiguous(layout), shape);
   }
   double total = 0;

@@ -54,11 +54,14 @@ public:
   std::optional<WeightGradientCost> weightGradient;
 
 private:
+  /// What becomes of an operand that runs across the lanes. A direct product broadcasts from any layout, and
+  /// a reduce stages nothing.
+  enum class Reading : uint8_t { turned, broadcast, gathered };
   struct Operand;
   struct Expression;
   struct Stage;
   struct Task;
-  void collect(mlir::Value tensor, Expression &into, const Extents &axes, bool broadcasts);
+  void collect(mlir::Value tensor, Expression &into, const Extents &axes, Reading reading);
 
   const Machine &machine;
   const KnownLayouts layouts;

@@ -43,13 +43,13 @@ Tensor borrowed(const Array &array, bool isWritten = false) {
   return Tensor::borrow({view.shape, view.shape + view.ndim}, dtype, view.buf);
 }
 
-Bits uninitialised(const Port &port) {
-  using Memory = std::shared_ptr<std::byte>;
-  auto *memory = new Memory(allocate(port.bytes));
-  const nb::capsule owner(memory, [](void *held) noexcept { delete static_cast<Memory *>(held); });
-  const std::vector<size_t> shape(port.storedShape.begin(), port.storedShape.end());
-  const nb::dlpack::dtype bits{uint8_t(nb::dlpack::dtype_code::UInt), uint8_t(8 * dtypeBytes(port.dtype)), 1};
-  return {memory->get(), shape.size(), shape.data(), owner, nullptr, bits};
+Bits asArray(Tensor tensor) {
+  auto *held = new Tensor(std::move(tensor));
+  const nb::capsule owner(held, [](void *last) noexcept { delete static_cast<Tensor *>(last); });
+  const std::vector<size_t> shape(held->shape().begin(), held->shape().end());
+  const nb::dlpack::dtype bits{uint8_t(nb::dlpack::dtype_code::UInt), uint8_t(8 * dtypeBytes(held->dtype())),
+                               1};
+  return {held->data(), shape.size(), shape.data(), owner, nullptr, bits};
 }
 
 /// The model at the sizes of its inputs.
@@ -84,7 +84,8 @@ std::vector<std::optional<Bits>> run(const Model &compiled, const std::vector<Ar
   std::vector<std::optional<Bits>> results;
   std::vector<void *> outputs;
   for (const Port &port : model.outputs()) {
-    results.push_back(port.overwrites ? std::nullopt : std::optional(uninitialised(port)));
+    results.push_back(port.overwrites ? std::nullopt
+                                      : std::optional(asArray(model.newOutput(results.size()))));
     outputs.push_back(port.overwrites ? nullptr : results.back()->data());
   }
   const nb::gil_scoped_release release;

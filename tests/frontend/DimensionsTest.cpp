@@ -64,8 +64,8 @@ INSTANTIATE_TEST_SUITE_P(
         "y: {op: avg_pool, input: x, kernel: 3, stride: 2, padding: 1, count_include_pad: false}",
         "y: {op: resample, input: x, mode: linear, size: [5, 9], coordinates: align_corners}",
         "y: {op: resample, input: x, mode: nearest, scale: [1.5, 0.5]}",
-        "y: {op: resample, input: x, mode: linear, size: [W, H]}",
-        "y: {op: pad, input: x, mode: reflect, padding: [[1, 2], [2, -1]]}",
+        "s: {op: max_pool, input: x, kernel: 2}, y: {op: resample, input: s, mode: linear, size: [H, W]}",
+        "y: {op: pad, input: x, mode: reflect, padding: [[1, 2], [2, 0]]}",
         "s: {op: slice, input: x, axis: 3, start: -2, step: -2}, y: {op: concat, inputs: [x, s], axis: 3}",
         "t: {op: transpose, input: x, perm: [0, 3, 1, 2]}, y: {op: reshape, input: t, shape: [N, -1, H]}",
         "y: {op: pixel_shuffle, input: x, factor: 2}"));
@@ -82,7 +82,7 @@ TEST_F(Dimensions, GiveOutputShapesAtAnySizes) {
 TEST_F(Dimensions, NameTheNodeThatCannotTakeASize) {
   const Model valid = open(modelOf("y: {op: conv, input: x, weight: w}"));
   EXPECT_THAT(errorOf([&] { valid.at({{"W", 2}}); }),
-              AllOf(HasSubstr("m.yaml:3:"), HasSubstr("node 'y'"), HasSubstr("[1, 4, 8, 2]")));
+              AllOf(HasSubstr("m.yaml:3:"), HasSubstr("node 'y'"), HasSubstr("W = 2")));
   const Model skip = open(modelOf("down: {op: max_pool, input: x, kernel: 2},"
                                   "up: {op: resample, input: down, mode: nearest, scale: 2},"
                                   "y: {op: add, inputs: [x, up]}"));
@@ -109,6 +109,16 @@ TEST_F(Dimensions, ThatCannotStayOpenAreCompiledForEachSize) {
     EXPECT_EQ(model.at({{"W", width}}).outputs()[0].shape[3], width);
   expectAsFixed(model, text, {{"N", 2}, {"H", 5}, {"W", 1}});
   EXPECT_THAT(errorOf([&] { writeLibrary(load(text), "m.so"); }), HasSubstr("--dim W="));
+}
+
+TEST_F(Dimensions, AreSpecialisedWhereNoFormulaGivesTheTaps) {
+  for (const char *node : {"y: {op: resample, input: x, mode: linear, size: [W, H]}",
+                           "y: {op: pad, input: x, mode: reflect, padding: [[1, 2], [2, -1]]}"}) {
+    const std::string text = modelOf(node, "gradients: [x]");
+    const Model model = open(text);
+    EXPECT_THAT(model.plan().dimensions[2].whySpecialised, HasSubstr("'y'"));
+    expectAsFixed(model, text, {{"N", 2}, {"H", 3}, {"W", 37}});
+  }
 }
 
 TEST_F(Dimensions, AreSpecialisedAfterTheGraphIsGone) {

@@ -50,6 +50,23 @@ TEST(Model, RunsOnNamedTensors) {
               HasSubstr("'b' to have dtype f32, found s32"));
 }
 
+TEST(Model, ReusesTheMemoryOfAResultOnlyOnceItIsLetGo) {
+  Graph graph;
+  graph.output("y", -graph.input("x", {2}));
+  std::optional<Model> model = graph.compile();
+  auto negate = [&](float x) { return model->run({{"x", Tensor::of<float>({2}, {x, x})}}).at("y"); };
+  Tensor first = negate(1);
+  const Tensor second = negate(2);
+  EXPECT_EQ(first.get(0), -1);
+  const void *memory = std::exchange(first, {}).data();
+  const Tensor another({2}), third = negate(3);
+  EXPECT_EQ(third.data(), memory);
+  EXPECT_THROW(model->newOutput(1), Error);
+  model.reset();
+  EXPECT_EQ(second.get(1), -2);
+  EXPECT_EQ(third.get(1), -3);
+}
+
 TEST(Model, RefusesMissingAndOverlappingBuffers) {
   Model model = sumAndProduct();
   std::array<float, 32> memory{};

@@ -28,7 +28,7 @@ Term vocoder(Trial &trial, const Term &x) {
     const Window window{.kernel = 3, .dilation = dilation, .before = dilation, .after = dilation};
     return map("add", {y, conv(trial, leaky(y), {y.shape()[1], {window}})});
   };
-  Term y = conv(trial, pad(x, "replicate", {3}, {3}), {20, {{.kernel = 7}}});
+  Term y = conv(trial, pad(x, "replicate", {0, 0, 3}, {0, 0, 3}), {20, {{.kernel = 7}}});
   y = deconv(trial, leaky(y), {16, {{.kernel = 8, .stride = 4, .before = 2, .after = 2}}});
   y = residual(residual(y, 1), 5);
   y = conv(trial, upsample(leaky(y), "nearest", 3), {6, centred(y, 3)});

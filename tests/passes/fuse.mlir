@@ -106,3 +106,14 @@ func.func @overwrites_what_is_read_later(%x: !x) -> (!x {lamella.overwrites = 0}
   %1 = lamella.map "abs"(%x) : (!x) -> !x
   return %0, %1 : !x, !x
 }
+
+// CHECK-LABEL: func @transposes_by_storing(
+// CHECK-NEXT: %[[Y:.*]] = lamella.kernel{{.*}} -> tensor<1x8x6xf32, #lamella.layout<nwc>>
+// CHECK-NOT: lamella.kernel
+// CHECK: %[[LAST:.*]] = lamella.transpose %[[Y]]
+// CHECK-NEXT: return %[[LAST]]
+func.func @transposes_by_storing(%x: !x, %w: !w) -> tensor<1x6x8xf32> {
+  %0 = lamella.conv %x weight %w stride [1] dilation [1] padding [0] [0] : (!x, !w) -> !x
+  %1 = lamella.transpose %0 perm [0, 2, 1] : (!x) -> tensor<1x6x8xf32>
+  return %1 : tensor<1x6x8xf32>
+}

@@ -3,6 +3,7 @@
 
 #include "lamella/Model.h"
 #include "tools/common/Progress.h"
+#include "tools/common/Text.h"
 
 #include <algorithm>
 #include <chrono>
@@ -47,6 +48,9 @@ inline double median(std::vector<double> samples) {
   std::ranges::sort(samples);
   return std::midpoint(samples[(samples.size() - 1) / 2], samples[samples.size() / 2]);
 }
+
+/// With more decimals for a short time.
+inline std::string milliseconds(double seconds) { return fixed(1e3 * seconds, seconds < 1e-4 ? 5 : 3); }
 
 /// The caller's arrays, as the positional call takes them.
 struct Call {

@@ -68,9 +68,9 @@ void printProfile(const std::vector<KernelTime> &times) {
 void printText(const Model &model, const Report &report) {
   if (!report.kernels.empty())
     printProfile(report.kernels);
-  auto ms = [](double seconds) { return fixed(1e3 * seconds, seconds < 1e-4 ? 5 : 3); };
-  std::cout << "median " << ms(median(report.calls)) << " ms, from " << ms(std::ranges::min(report.calls))
-            << " to " << ms(std::ranges::max(report.calls)) << " over "
+  std::cout << "median " << milliseconds(median(report.calls)) << " ms, from "
+            << milliseconds(std::ranges::min(report.calls)) << " to "
+            << milliseconds(std::ranges::max(report.calls)) << " over "
             << counted(std::ssize(report.calls), "call") << '\n'
             << "compiled in " << fixed(1e3 * report.compileSeconds, 0) << " ms for " << model.plan().cpu
             << ", " << counted(model.threads(), "thread") << '\n';

@@ -82,6 +82,10 @@ public:
   /// An output that overwrites an input shares that input's storage.
   TensorMap run(const TensorMap &inputs) const;
 
+  /// An array for one of `outputs()`, with any values in it. It has the memory of that output's last array,
+  /// if that has been let go.
+  Tensor newOutput(size_t index) const;
+
   /// As `run`, and returns the seconds that each kernel of `plan()` took.
   std::vector<double> profile(std::span<const void *const> inputs, std::span<void *const> outputs) const;
 
