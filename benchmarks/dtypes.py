@@ -35,7 +35,7 @@ def quantize(folder: Path) -> None:
     """Rewrites the model in QDQ form. Seven-bit weights keep the peers' sums from saturating without VNNI."""
     batches = iter([{"x": np.load(folder / "x.npy")}])
 
-    class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
+    class Calibration(quantization.CalibrationDataReader):
         def get_next(self) -> Any:
             return next(batches, None)
 

@@ -61,13 +61,20 @@ void read(Graph &graph, const std::filesystem::path &path, const LoadOptions &op
   throw errorAt({path}, "expected a model whose name ends in .yaml, .yml, .onnx or .mlir");
 }
 
+/// The earliest time if there is no such file.
+std::filesystem::file_time_type lastWritten(const std::filesystem::path &path) {
+  std::error_code ignored;
+  return last_write_time(path, ignored);
+}
+
 /// A reading that meets a dimension that it cannot leave open starts again, with that dimension fixed.
 Graph load(const std::filesystem::path &path, const LoadOptions &options,
            std::vector<Dimension> specialised) {
+  const auto written = lastWritten(path);
   for (;;) {
     Graph graph;
     GraphState &state = GraphState::of(graph);
-    state.file = path;
+    state.file = options.label.empty() ? path.string() : options.label;
     state.specialised = specialised;
     try {
       read(graph, path, options);
@@ -81,7 +88,10 @@ Graph load(const std::filesystem::path &path, const LoadOptions &options,
     }
     state.chooseTypicalSizes();
     if (!specialised.empty())
-      state.reload = [path = absolute(path), options, specialised](const Sizes &sizes) {
+      state.reload = [path = absolute(path), written, options, specialised](const Sizes &sizes) {
+        if (lastWritten(path) != written)
+          throw errorAt({path}, "a new size of " + specialised.front().name +
+                                    " needs this file again, but it has been changed or removed");
         std::vector<Dimension> resized = specialised;
         for (Dimension &dimension : resized)
           dimension.typical = sizes.at(dimension.name);

@@ -136,12 +136,13 @@ private:
 } // namespace onnx
 
 void readOnnx(Graph &graph, const std::filesystem::path &path, const LoadOptions &options) {
-  Graph::Scope scope(graph, {}, {path});
+  const std::string name = detail::GraphState::of(graph).file;
+  Graph::Scope scope(graph, {}, {name});
   try {
     onnx::File file(path);
     onnx::Boundary boundary(file.graph(), options);
     onnx::expectSupported(boundary.selection().nodes);
-    checkDimensionNames(path, options, boundary.dimensionNames());
+    checkDimensionNames(name, options, boundary.dimensionNames());
     onnx::Importer(graph, file).importModel(file.graph(), boundary, options);
   } catch (const onnx::Fault &fault) {
     graph.fail(fault.what());

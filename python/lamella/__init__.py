@@ -6,16 +6,18 @@ y = model(x)
 
 import lamella.ops as ops
 from lamella._compile import compile
-from lamella._core import Error, Kernel, Plan, Port, version
+from lamella._core import Dimension, Error, Kernel, Plan, Port, version
 from lamella._graph import Graph
 from lamella._model import Model, load
 from lamella._session import InferenceSession, ModelMetadata, NodeArg, SessionOptions
-from lamella.ops import Value
+from lamella.ops import Extent, Value
 
 __version__: str = version
 
 __all__ = [
+    "Dimension",
     "Error",
+    "Extent",
     "Graph",
     "InferenceSession",
     "Kernel",

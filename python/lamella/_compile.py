@@ -1,15 +1,13 @@
 """From a file or a PyTorch module to a compiled model."""
 
-import contextlib
 import inspect
 import os
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 from lamella._arrays import as_numpy, as_tensor, dense, is_tensor
 from lamella._core import Error, load_graph
+from lamella._files import ModelFile
 from lamella._graph import Options, checked, compile_graph
 from lamella._library import SharedGraph
 from lamella._model import Model
@@ -39,41 +37,19 @@ def compile(
     """
     settings = checked(options)
     sizes = dict(typical or {})
-    if isinstance(model, str | os.PathLike | bytes):
+    if isinstance(model, str | os.PathLike | bytes | ModelFile):
         if example_inputs is not None or dynamic_axes or export_options:
             raise TypeError("example_inputs, dynamic_axes and export_options are for a PyTorch module")
-        source = as_file(model)
+        file = model if isinstance(model, ModelFile) else ModelFile.of(model)
     else:
         examples = _examples(model, example_inputs)
         sizes = _sizes(examples, dynamic_axes or {}) | sizes
         axes = {"dynamic_axes": {name: dict(axes) for name, axes in dynamic_axes.items()}} if dynamic_axes else {}
-        source = _exported(model, examples, {**axes, **(export_options or {})})
+        file = _exported(model, examples, {**axes, **(export_options or {})})
     arrays = {name: dense(value, name) for name, value in (constants or {}).items()}
     lists = ([names] if isinstance(names, str) else names for names in (from_, to, gradients))
-    with source as path:
-        graph = load_graph(path, dims or {}, sizes, shapes or {}, arrays, *lists)
-        return compile_graph(SharedGraph(graph), settings)
-
-
-@contextlib.contextmanager
-def _temporary_model(label: str) -> Iterator[Path]:
-    """Errors call the file by `label`, since its path would mean nothing to the user."""
-    with tempfile.TemporaryDirectory(prefix="lamella-") as folder:
-        path = Path(folder, "model.onnx")
-        try:
-            yield path
-        except Error as error:
-            raise Error(str(error).replace(str(path), label)) from None
-
-
-@contextlib.contextmanager
-def as_file(model: str | os.PathLike[str] | bytes) -> Iterator[Path]:
-    if isinstance(model, bytes):
-        with _temporary_model("<bytes>") as path:
-            path.write_bytes(model)
-            yield path
-    else:
-        yield Path(model)
+    graph = load_graph(file.path, file.label, dims or {}, sizes, shapes or {}, arrays, *lists)
+    return compile_graph(SharedGraph(graph, file), settings)
 
 
 def _examples(module: Any, inputs: Any) -> dict[str, Any]:
@@ -104,16 +80,15 @@ def _sizes(examples: Mapping[str, Any], dynamic_axes: Mapping[str, Mapping[int, 
     return sizes
 
 
-@contextlib.contextmanager
-def _exported(module: Any, examples: Mapping[str, Any], options: Mapping[str, Any]) -> Iterator[Path]:
+def _exported(module: Any, examples: Mapping[str, Any], options: Mapping[str, Any]) -> ModelFile:
     import torch
 
-    with _temporary_model(type(module).__name__) as path:
-        modes = [(part, part.training) for part in module.modules()]
-        try:
-            defaults: dict[str, Any] = {"input_names": list(examples), "verbose": False}
-            torch.onnx.export(module.eval(), tuple(examples.values()), str(path), **{**defaults, **options})
-        finally:
-            for part, training in modes:
-                part.training = training
-        yield path
+    file = ModelFile.temporary(type(module).__name__)
+    modes = [(part, part.training) for part in module.modules()]
+    try:
+        defaults: dict[str, Any] = {"input_names": list(examples), "verbose": False}
+        torch.onnx.export(module.eval(), tuple(examples.values()), str(file.path), **{**defaults, **options})
+    finally:
+        for part, training in modes:
+            part.training = training
+    return file

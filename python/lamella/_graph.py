@@ -8,7 +8,7 @@ from lamella._core import CompileOptions, Error
 from lamella._core import Graph as NativeGraph
 from lamella._library import Library, SharedGraph
 from lamella._model import Model
-from lamella.ops import Value
+from lamella.ops import Extent, Value
 
 
 class Options(TypedDict, total=False):
@@ -38,7 +38,16 @@ class Graph:
         self._shared = SharedGraph(self._native)
         self._compiled = False
 
-    def input(self, name: str, shape: Sequence[int], dtype: str = "f32", layout: str = "") -> Value:
+    def dimension(self, name: str, typical: int) -> Extent:
+        """For the shapes of inputs. It takes its size at each call, and the model is planned for `typical`."""
+        self._expect_open()
+        return self._native.dimension(name, typical)
+
+    def size(self, extent: int | Extent) -> Value:
+        """An f32 scalar that holds the extent."""
+        return self._native.size(extent)
+
+    def input(self, name: str, shape: Sequence[int | Extent], dtype: str = "f32", layout: str = "") -> Value:
         """The shape is channels-first. `layout` says how the caller's array is stored, by default row-major."""
         self._expect_open()
         return self._native.input(name, shape, dtype, layout)

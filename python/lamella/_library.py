@@ -1,15 +1,12 @@
 """A compiled model as a shared library, which is what is saved and pickled."""
 
 import mmap
-import os
 import tempfile
 import threading
 from pathlib import Path
-from typing import TypeAlias
 
 from lamella._core import CompileOptions, Graph, Model
-
-StrPath: TypeAlias = str | os.PathLike[str]
+from lamella._files import ModelFile, StrPath
 
 
 def mapped(path: StrPath) -> mmap.mmap:
@@ -21,17 +18,21 @@ def mapped(path: StrPath) -> mmap.mmap:
 class SharedGraph:
     """A graph that models are compiled and saved from, by one thread at a time."""
 
-    def __init__(self, native: Graph) -> None:
-        self.native, self._lock = native, threading.Lock()
+    def __init__(self, native: Graph, file: ModelFile | None = None) -> None:
+        self._native, self._file, self._lock = native, file, threading.Lock()
 
     def compile(self, options: CompileOptions) -> Model:
         with self._lock:
-            return self.native.compile(options)
+            model = self._native.compile(options)
+        # Only a dimension that cannot stay open has the file read again, for each new size.
+        if all(dimension.open for dimension in model.plan.dimensions):
+            self._file = None
+        return model
 
     def library(self, options: CompileOptions) -> mmap.mmap:
         with self._lock, tempfile.TemporaryDirectory(prefix="lamella-") as folder:
             path = Path(folder, "model.so")
-            self.native.write_library(path, options)
+            self._native.write_library(path, options)
             return mapped(path)
 
 

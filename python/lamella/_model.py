@@ -10,7 +10,8 @@ import numpy as np
 from lamella._arrays import DTYPES, as_numpy, as_tensor, dense, is_tensor
 from lamella._core import Error, Plan, Port, write_file
 from lamella._core import Model as NativeModel
-from lamella._library import Library, StrPath, mapped
+from lamella._files import StrPath
+from lamella._library import Library, mapped
 
 
 class Model:
@@ -85,11 +86,11 @@ class Model:
         wants_tensors = any(map(is_tensor, given))
         outputs = []
         for bits, (_, dtype, overwrites) in zip(results, self._outputs, strict=True):
-            if bits is None:
+            if overwrites is not None:
                 # This moves nothing unless the model has worked on a dense copy.
                 np.copyto(as_numpy(given[overwrites]), arrays[overwrites][0], casting="unsafe")
                 outputs.append(given[overwrites])
-            else:
+            elif bits is not None:
                 outputs.append(as_tensor(bits.view(dtype)) if wants_tensors else bits.view(dtype))
         return outputs
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from lamella._arrays import DTYPES, Array, as_numpy
-from lamella._compile import as_file, compile
+from lamella._compile import compile
 from lamella._core import Error, OnnxTensor, describe_onnx
-from lamella._library import StrPath
+from lamella._files import ModelFile, StrPath
 
 _PROVIDER = "CPUExecutionProvider"
 # The types that ONNX and NumPy spell differently.
@@ -63,9 +63,9 @@ class InferenceSession:
         provider_options: Any = None,
         **ignored: Any,
     ) -> None:
-        with as_file(path_or_bytes) as path:
-            file = describe_onnx(path)
-            self._model = compile(path, threads=sess_options.intra_op_num_threads if sess_options else 0)
+        source = ModelFile.of(path_or_bytes)
+        self._model = compile(source, threads=sess_options.intra_op_num_threads if sess_options else 0)
+        file = describe_onnx(source.path)
         self._inputs, self._outputs = _declared(file.inputs), _declared(file.outputs)
         self._dtypes = {
             tensor.name: np.dtype(_NUMPY_TYPES.get(tensor.type, tensor.type))

@@ -1,5 +1,6 @@
 // `lamella._core`: graphs and models as C++ has them. The package's Python code converts arrays for it.
 #include "lamella/Lamella.h"
+#include "python/native/Sizes.h"
 #include "python/native/Words.h"
 #include "runtime/Executable.h"
 
@@ -114,14 +115,16 @@ void defineError(nb::module_ &module) {
 void defineModel(nb::module_ &module) {
   nb::class_<Port>(module, "Port", "One input or output of a model.")
       .def_ro("name", &Port::name)
-      .def_ro("shape", &Port::shape, "Logical and channels-first.")
+      .def_ro("shape", &Port::shape, "Logical and channels-first, at the typical sizes.")
       .def_prop_ro("dtype", [](const Port &port) { return dtypeName(port.dtype); })
       .def_ro("layout", &Port::layout, "A tag such as 'nhwc'. Empty for row-major.")
       .def_ro("stored_shape", &Port::storedShape, "The shape of the caller's array.")
+      .def_ro("extents", &Port::extents, "The shape as formulas. Empty if it is the same at all sizes.")
       .def_ro("overwrites", &Port::overwrites, "The position of the input that an output is written into.")
       .def("__repr__", [](const Port &port) {
         return nb::str("Port({!r}, {}, {!r}, {!r})")
-            .format(port.name, port.shape, dtypeName(port.dtype), port.layout);
+            .format(port.name, port.extents.empty() ? nb::cast(port.shape) : nb::cast(port.extents),
+                    dtypeName(port.dtype), port.layout);
       });
   nb::class_<KernelSummary>(module, "Kernel", "What a plan says of one kernel.")
       .def_ro("nodes", &KernelSummary::nodes)
@@ -130,8 +133,14 @@ void defineModel(nb::module_ &module) {
       .def_ro("layout", &KernelSummary::layout)
       .def_ro("algorithm", &KernelSummary::algorithm)
       .def_ro("reason", &KernelSummary::reason);
+  nb::class_<Dimension>(module, "Dimension", "A named dimension that takes its size at each call.")
+      .def_ro("name", &Dimension::name)
+      .def_ro("typical", &Dimension::typical, "The size that the plan is for.")
+      .def_prop_ro("open", &Dimension::isOpen, "Whether one compilation serves every size.")
+      .def_ro("reason", &Dimension::whySpecialised, "Why it is not open.");
   nb::class_<PlanSummary>(module, "Plan", "What the compiler decided for a model.")
       .def_ro("cpu", &PlanSummary::cpu)
+      .def_ro("dimensions", &PlanSummary::dimensions)
       .def_ro("kernels", &PlanSummary::kernels)
       .def_ro("workspace_bytes", &PlanSummary::workspaceBytes)
       .def_ro("constant_bytes", &PlanSummary::constantBytes);
@@ -160,9 +169,13 @@ void defineGraph(nb::module_ &module) {
       .def_ro("threads", &CompileOptions::threads);
   nb::class_<Graph>(module, "Graph")
       .def(nb::init())
+      .def("dimension", &Graph::dimension)
+      .def("size", [](Graph &graph, const Size &size) { return graph.size(extentOf(size)); })
       .def("input",
-           [](Graph &graph, const std::string &name, const Shape &shape, std::string_view dtype,
-              const std::string &layout) { return graph.input(name, shape, {dtypeNamed(dtype), layout}); })
+           [](Graph &graph, const std::string &name, const SizeList &shape, std::string_view dtype,
+              const std::string &layout) {
+             return graph.input(name, extentsOf(shape), {dtypeNamed(dtype), layout});
+           })
       .def("constant", [](Graph &graph, const Array &array,
                           const std::string &name) { return graph.constant(borrowed(array).clone(), name); })
       .def(
@@ -189,7 +202,7 @@ void defineFiles(nb::module_ &module) {
   using Names = std::vector<std::string>;
   module.def(
       "load_graph",
-      [](const fs::path &path, const Sizes &dims, const Sizes &typical,
+      [](const fs::path &path, const std::string &label, const Sizes &dims, const Sizes &typical,
          const std::map<std::string, Shape> &shapes, const std::map<std::string, Array> &constants,
          const Names &from, const Names &to, const Names &gradients) {
         LoadOptions options{.dims = dims,
@@ -197,13 +210,15 @@ void defineFiles(nb::module_ &module) {
                             .shapes = shapes,
                             .from = from,
                             .to = to,
-                            .gradients = gradients};
+                            .gradients = gradients,
+                            .label = label};
         for (const auto &[name, array] : constants)
           options.constants[name] = borrowed(array).clone();
         const nb::gil_scoped_release release;
         return loadGraph(path, options);
       },
-      "path"_a, "dims"_a, "typical"_a, "shapes"_a, "constants"_a, "start"_a, "stop"_a, "gradients"_a);
+      "path"_a, "label"_a, "dims"_a, "typical"_a, "shapes"_a, "constants"_a, "start"_a, "stop"_a,
+      "gradients"_a);
   module.def("write_file",
              [](const fs::path &path, const nb::ndarray<const uint8_t, nb::c_contig> &contents) {
                const nb::gil_scoped_release release;

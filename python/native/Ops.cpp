@@ -1,5 +1,6 @@
 // `lamella.ops`: the builder's operations, with the names and the keys of the YAML format.
 #include "lamella/Gradients.h"
+#include "python/native/Sizes.h"
 #include "python/native/Words.h"
 
 #include <nanobind/nanobind.h>
@@ -23,7 +24,8 @@ using Number = std::variant<Value, double>;
 template <typename T> using OneOrMany = std::variant<T, std::vector<T>>;
 using Axes = OneOrMany<int64_t>;
 /// An item is one amount for both ends of an axis, or one for each.
-using Padding = std::variant<int64_t, std::vector<std::variant<int64_t, std::pair<int64_t, int64_t>>>>;
+template <typename T> using PaddingOf = std::variant<T, std::vector<std::variant<T, std::pair<T, T>>>>;
+using Padding = PaddingOf<int64_t>;
 
 Value orAbsent(const Maybe &value) { return value.value_or(Value()); }
 
@@ -41,16 +43,24 @@ template <typename T> PerAxisOf<T> perAxis(const std::optional<OneOrMany<T>> &gi
   return given ? perAxis(*given) : PerAxisOf<T>();
 }
 
-template <typename Options> Options padded(Options options, const Padding &padding) {
-  if (const auto *amount = std::get_if<int64_t>(&padding)) {
-    options.padding = *amount;
+PerAxisOf<Extent> perAxis(const OneOrMany<Size> &given) {
+  const auto *one = std::get_if<Size>(&given);
+  return one ? PerAxisOf<Extent>(extentOf(*one)) : PerAxisOf<Extent>(extentsOf(std::get<1>(given)));
+}
+
+int64_t amountOf(int64_t amount) { return amount; }
+Extent amountOf(const Size &amount) { return extentOf(amount); }
+
+template <typename Options, typename T> Options padded(Options options, const PaddingOf<T> &padding) {
+  if (const auto *amount = std::get_if<T>(&padding)) {
+    options.padding = amountOf(*amount);
     return options;
   }
   options.padding = {};
   for (const auto &item : std::get<1>(padding)) {
-    const auto *both = std::get_if<int64_t>(&item);
-    options.padding.values.push_back(both ? *both : std::get<1>(item).first);
-    options.paddingAfter.values.push_back(both ? *both : std::get<1>(item).second);
+    const auto *both = std::get_if<T>(&item);
+    options.padding.values.push_back(amountOf(both ? *both : std::get<1>(item).first));
+    options.paddingAfter.values.push_back(amountOf(both ? *both : std::get<1>(item).second));
   }
   return options;
 }
@@ -77,9 +87,43 @@ void define(nb::module_ &module, const char *op, Build build, const Keys &...key
   defineWith(module, op, build, &Build::operator(), keys...);
 }
 
+const Extent &divisor(const Extent &extent) {
+  if (extent.highest() < 1)
+    throw Error("error: expected a divisor of at least 1, found " + extent.str());
+  return extent;
+}
+
+void defineExtent(nb::module_ &module) {
+  nb::class_<Extent> extent(module, "Extent", "A formula of open dimensions.");
+  extent.def_prop_ro("typical", &Extent::typical, "Its value where each dimension has its typical size.")
+      .def("__repr__", [](const Extent &x) { return x.str(); })
+      .def("__neg__", [](const Extent &x) { return -x; });
+  auto defineOperator = [&](const std::string &method, Extent (*apply)(const Extent &, const Extent &)) {
+    extent.def(("__" + method).c_str(),
+               [apply](const Extent &a, const Size &b) { return sizeOf(apply(a, extentOf(b))); },
+               nb::is_operator());
+    extent.def(("__r" + method).c_str(), [apply](const Extent &b, int64_t a) { return sizeOf(apply(a, b)); },
+               nb::is_operator());
+  };
+  defineOperator("add__", [](const Extent &a, const Extent &b) { return a + b; });
+  defineOperator("sub__", [](const Extent &a, const Extent &b) { return a - b; });
+  defineOperator("mul__", [](const Extent &a, const Extent &b) { return a * b; });
+  defineOperator("floordiv__", [](const Extent &a, const Extent &b) { return floorDiv(a, divisor(b)); });
+  defineOperator("mod__", [](const Extent &a, const Extent &b) { return a % divisor(b); });
+}
+
 void defineValue(nb::module_ &module) {
   nb::class_<Value> value(module, "Value", "A tensor in a graph.");
-  value.def_prop_ro("shape", &Value::shape, "Logical and channels-first, whatever the layout.")
+  value.def_prop_ro("shape", &Value::shape, "Logical and channels-first, at the typical sizes.")
+      .def_prop_ro(
+          "extents",
+          [](const Value &x) {
+            SizeList sizes;
+            for (const Extent &extent : x.extents())
+              sizes.push_back(sizeOf(extent));
+            return sizes;
+          },
+          "The shape at every size.")
       .def_prop_ro("dtype", [](const Value &x) { return dtypeName(x.dtype()); })
       .def("__neg__", [](const Value &x) { return -x; })
       .def(
@@ -175,12 +219,12 @@ void defineNorms(nb::module_ &module) {
 void defineFilters(nb::module_ &module) {
   define(
       module, "resample",
-      [](const Node &node, const Value &x, Word mode, const std::optional<Axes> &size,
+      [](const Node &node, const Value &x, Word mode, const std::optional<OneOrMany<Size>> &size,
          const std::optional<OneOrMany<double>> &scale, const std::optional<Axes> &axes, Word coordinates,
          std::optional<Word> rounding, double cubicCoefficient, bool antialias, bool excludeOutside) {
         ResampleOptions options{.mode = chosen<ResampleMode>("mode", mode, {"nearest", "linear", "cubic"}),
                                 .axes = perAxis(axes).values,
-                                .size = perAxis(size),
+                                .size = size ? perAxis(*size) : PerAxisOf<Extent>(),
                                 .scale = perAxis(scale),
                                 .coordinates =
                                     chosen<Coordinates>("coordinates", coordinates,
@@ -245,8 +289,11 @@ void defineMovement(nb::module_ &module) {
       "inputs"_a, "axis"_a = 1);
   define(
       module, "slice",
-      [](const Node &node, const Value &x, int64_t axis, std::optional<int64_t> start,
-         std::optional<int64_t> stop, int64_t step) { return slice(x, {axis, start, stop, step}, node); },
+      [](const Node &node, const Value &x, int64_t axis, const std::optional<Size> &start,
+         const std::optional<Size> &stop, int64_t step) {
+        auto bound = [](const auto &size) { return size ? std::optional(extentOf(*size)) : std::nullopt; };
+        return slice(x, {axis, bound(start), bound(stop), step}, node);
+      },
       "input"_a, "axis"_a, "start"_a = nb::none(), "stop"_a = nb::none(), "step"_a = 1);
   define(
       module, "gather",
@@ -256,18 +303,22 @@ void defineMovement(nb::module_ &module) {
       "input"_a, "axis"_a, "indices"_a);
   define(
       module, "pad",
-      [](const Node &node, const Value &x, const Padding &padding, Word mode, double value) {
+      [](const Node &node, const Value &x, const PaddingOf<Size> &padding, Word mode, double value) {
         const auto kind = chosen<PadMode>("mode", mode, {"constant", "reflect", "replicate", "circular"});
         return pad(x, padded(PadOptions{.mode = kind, .value = value}, padding), node);
       },
       "input"_a, "padding"_a, "mode"_a = "constant", "value"_a = 0.0);
   define(
       module, "reshape",
-      [](const Node &node, const Value &x, const Ints &shape) { return reshape(x, shape, node); }, "input"_a,
-      "shape"_a);
+      [](const Node &node, const Value &x, const SizeList &shape) {
+        return reshape(x, extentsOf(shape), node);
+      },
+      "input"_a, "shape"_a);
   define(
       module, "broadcast",
-      [](const Node &node, const Value &x, const Ints &shape) { return broadcast(x, shape, node); },
+      [](const Node &node, const Value &x, const SizeList &shape) {
+        return broadcast(x, extentsOf(shape), node);
+      },
       "input"_a, "shape"_a);
   define(
       module, "transpose",
@@ -364,7 +415,7 @@ void defineGradients(nb::module_ &module) {
 NB_MODULE(ops, module) {
   using namespace lamella::python;
   module.doc() = "The operations of a graph, with the names and the keys of the YAML format.";
-  for (auto define : {defineValue, defineProducts, defineNorms, defineFilters, defineMovement,
+  for (auto define : {defineExtent, defineValue, defineProducts, defineNorms, defineFilters, defineMovement,
                       defineConversions, defineFunctions, defineGradients})
     define(module);
 }

@@ -30,6 +30,8 @@ struct LoadOptions {
   std::vector<std::string> from, to;
   /// Adds an output `grad.<name>` for each of these tensors, and an input `grad.<output>` for each output.
   std::vector<std::string> gradients;
+  /// What errors call the file, in place of its path.
+  std::string label;
 };
 
 /// Reads a model in the format that the file's extension names. Throws `Error` if it is faulty.
