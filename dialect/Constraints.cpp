@@ -186,17 +186,26 @@ LogicalResult expectAxes(Operation *op, Value input, ArrayRef<int64_t> axes) {
   return success();
 }
 
-FailureOr<Extents> broadcastShapes(Requirements &needs, const Extents &a, const Extents &b,
-                                   Requirements::Explain explain) {
+std::optional<Extents> broadcastShapes(const Extents &a, const Extents &b,
+                                       llvm::function_ref<bool(const Extent &, const Extent &)> agree) {
   Extents shape = a.size() < b.size() ? b : a;
   for (auto [extent, other] : llvm::zip(llvm::reverse(shape), llvm::reverse(a.size() < b.size() ? a : b))) {
     if (other == 1)
       continue;
-    if (extent != 1 && failed(needs.equal(extent, other, explain)))
-      return failure();
+    if (extent != 1 && !agree(extent, other))
+      return std::nullopt;
     extent = extent == 1 ? other : simpler(extent, other);
   }
   return shape;
+}
+
+FailureOr<Extents> broadcastShapes(Requirements &needs, const Extents &a, const Extents &b,
+                                   Requirements::Explain explain) {
+  std::optional<Extents> shape = broadcastShapes(
+      a, b, [&](const Extent &x, const Extent &y) { return succeeded(needs.equal(x, y, explain)); });
+  if (!shape)
+    return failure();
+  return *shape;
 }
 
 } // namespace lamella::ir

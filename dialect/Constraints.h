@@ -49,7 +49,14 @@ LogicalResult expectAxes(Operation *op, Value input, ArrayRef<int64_t> axes);
 /// Of two extents that are required to be equal, the one that a result takes.
 inline Extent simpler(const Extent &a, const Extent &b) { return b.complexity() < a.complexity() ? b : a; }
 
-/// NumPy's rule, in which only a fixed 1 repeats.
+/// Whether two extents are equal at some size, as far as their formulas tell.
+inline bool mayBeEqual(const Extent &a, const Extent &b) { return a == b || !(a - b).isFixed(); }
+
+/// NumPy's rule, in which only a fixed 1 repeats. `agree` judges any other two extents that meet.
+std::optional<Extents>
+broadcastShapes(const Extents &a, const Extents &b,
+                llvm::function_ref<bool(const Extent &, const Extent &)> agree = mayBeEqual);
+/// The same, where those that meet are required to be equal.
 FailureOr<Extents> broadcastShapes(Requirements &needs, const Extents &a, const Extents &b,
                                    Requirements::Explain explain);
 

@@ -109,7 +109,6 @@ FailureOr<Extents> ReorderOp::inferShape(Requirements &needs) {
   if (getLanes() && failed(expectAxes(*this, getInput(), {*getLanes()})))
     return failure();
   const Extents own = extentsOf(getInput()), stated = extentsOf(getResult());
-  auto mayBeEqual = [](const Extent &a, const Extent &b) { return a == b || !(a - b).isFixed(); };
   return llvm::equal(own, stated, mayBeEqual) ? stated : own;
 }
 

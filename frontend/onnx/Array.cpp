@@ -1,5 +1,7 @@
 #include "frontend/onnx/Array.h"
 
+#include "dialect/Constraints.h"
+
 #include <llvm/ADT/Sequence.h>
 #include <llvm/ADT/StringMap.h>
 
@@ -117,19 +119,6 @@ Tensor Array::toTensor() const {
   return tensor;
 }
 
-std::optional<Extents> commonShape(const Extents &a, const Extents &b) {
-  if (a.size() < b.size())
-    return commonShape(b, a);
-  Extents shape = a;
-  for (auto [extent, other] : llvm::zip(llvm::reverse(shape), llvm::reverse(b))) {
-    if (extent == 1)
-      extent = other;
-    else if (other != 1 && other != extent && (other - extent).isFixed())
-      return std::nullopt;
-  }
-  return shape;
-}
-
 namespace host {
 
 Array cast(Array input, const ElementType &type) {
@@ -140,7 +129,7 @@ Array cast(Array input, const ElementType &type) {
 }
 
 std::optional<Array> broadcast(const Array &input, const Shape &shape) {
-  if (commonShape(input.shape, shape) != Extents(shape))
+  if (ir::broadcastShapes(input.shape, shape) != Extents(shape))
     return std::nullopt;
   return strided(input, shape, stridesOf(input.shape, shape.size()));
 }
@@ -193,7 +182,7 @@ std::optional<Array> map(StringRef function, ArrayRef<const Array *> operands, c
   Formula formula = findFormula(function);
   std::optional<Extents> common = Extents();
   for (const Array *operand : operands)
-    common = common ? commonShape(*common, operand->shape) : std::nullopt;
+    common = common ? ir::broadcastShapes(*common, operand->shape) : std::nullopt;
   const std::optional<Shape> shape = common ? std::optional(common->fixed()) : std::nullopt;
   if (!formula || !shape || !isSmall(*shape))
     return std::nullopt;

@@ -25,9 +25,6 @@ struct Array {
   Tensor toTensor() const;
 };
 
-/// The shape that NumPy broadcasts both to, if their open extents turn out to agree.
-std::optional<Extents> commonShape(const Extents &a, const Extents &b);
-
 namespace host {
 
 Array cast(Array input, const ElementType &type);

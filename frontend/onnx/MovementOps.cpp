@@ -1,4 +1,5 @@
 // Ops that move values and change shapes.
+#include "dialect/Constraints.h"
 #include "frontend/onnx/OpImporters.h"
 
 #include <llvm/ADT/Sequence.h>
@@ -115,7 +116,7 @@ Results importTranspose(const Call &call) {
 }
 
 Results importExpand(const Call &call) {
-  std::optional<Extents> shape = commonShape(call.term(0).extents(), call.extents(1));
+  std::optional<Extents> shape = ir::broadcastShapes(call.term(0).extents(), call.extents(1));
   if (!shape)
     fail("expected a shape that broadcasts with {0}, found {1}", call.term(0).extents().str(),
          call.extents(1).str());

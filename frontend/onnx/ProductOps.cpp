@@ -1,4 +1,5 @@
 // Matrix products, and attention.
+#include "dialect/Constraints.h"
 #include "frontend/onnx/OpImporters.h"
 
 #include <cmath>
@@ -61,7 +62,7 @@ Results importGemm(const Call &call) {
   if (call.flag("transB") && alpha == 1 && c && c.extents() == b.extents().first(1))
     return linear(a, b, scaled(c, beta));
   Value result = scaled(call.flag("transB") ? linear(a, b) : matmul(a, b), alpha);
-  if (c && commonShape(result.extents(), c.extents()) != result.extents())
+  if (c && ir::broadcastShapes(result.extents(), c.extents()) != result.extents())
     fail("expected an addend that broadcasts to {0}, found {1}", result.extents().str(), c.extents().str());
   return c ? add(result, scaled(c, beta)) : result;
 }
