@@ -154,7 +154,7 @@ FailureOr<Objects> compileToObjects(ArrayRef<ModuleOp> parts, function_ref<void(
     }));
   }
   for (const std::shared_future<void> &part : pending) {
-    part.wait();
+    part.get();
     report(done);
   }
   return objects;

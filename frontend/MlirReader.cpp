@@ -2,9 +2,12 @@
 #include "dialect/Limits.h"
 #include "frontend/Dimensions.h"
 #include "frontend/GraphState.h"
+#include "frontend/MlirLimits.h"
 #include "frontend/Readers.h"
 #include "runtime/Files.h"
 
+#include <llvm/Support/MemoryBufferRef.h>
+#include <mlir/Bytecode/BytecodeReader.h>
 #include <mlir/Parser/Parser.h>
 
 namespace lamella {
@@ -107,7 +110,14 @@ void deriveRequirements(GraphState &state) {
 
 void readMlir(Graph &graph, const std::filesystem::path &path, const LoadOptions &options) {
   InputFile file(path);
-  parseMlir(graph, file.readText(file.remaining(), "the model"), path, options);
+  const std::string contents = file.readText(file.remaining(), "the model");
+  llvm::StringRef text = contents;
+  text.consume_front("\xEF\xBB\xBF"); // a byte-order mark
+  // MLIR's reader of bytecode trusts what it is given.
+  if (mlir::isBytecode({text, ""}))
+    file.fail("expected MLIR text, found bytecode; lamella-opt prints it as text");
+  checkMlirLimits(text, path);
+  parseMlir(graph, text, path, options);
 }
 
 void parseMlir(Graph &graph, std::string_view contents, const std::string &name, const LoadOptions &options) {

@@ -2,6 +2,7 @@
 
 #include "lamella/TensorFiles.h"
 #include "runtime/Executable.h"
+#include "runtime/Interrupts.h"
 
 #include <algorithm>
 #include <array>
@@ -83,13 +84,14 @@ public:
       target = target.parent_path() / fs::read_symlink(target, error);
       check(error);
     }
+    held.emplace();
     const fs::path beside = target.parent_path() / (".lamella-" + std::to_string(std::random_device()()));
     error = writePieces(beside, "wbx", pieces);
     if (error != std::errc::file_exists)
       draft = beside;
     if (!error && fs::exists(old))
       fs::permissions(draft, old.permissions(), error);
-    check(error);
+    check(HeldInterrupts::isOneWaiting() ? make_error_code(std::errc::interrupted) : error);
   }
 
   void commit() {
@@ -106,6 +108,7 @@ private:
       failAt(named, "cannot write the file: " + error.message());
   }
 
+  std::optional<HeldInterrupts> held;
   fs::path named, target, draft;
 };
 

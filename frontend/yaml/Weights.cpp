@@ -16,6 +16,8 @@ std::vector<int64_t> readShape(const Field &field) {
   std::vector<int64_t> shape;
   for (const Field &extent : field.items())
     shape.push_back(extent.integer());
+  if (std::ssize(shape) > ir::kMaxRank)
+    field.fail(llvm::formatv("expected a rank of at most {0}, found {1}", ir::kMaxRank, shape.size()));
   if (!arrayBytes(shape, DType::s64))
     field.fail("shape " + formatShape(shape) + " is negative or too large");
   return shape;
@@ -62,12 +64,22 @@ Tensor listedTensor(const Field &weight, const Field &values, DType dtype) {
   return tensor;
 }
 
-Tensor filledTensor(const Field &weight, const Field &fill, DType dtype, int64_t &budget) {
-  std::vector<int64_t> shape = readShape(weight.require("shape"));
-  if (countOf(shape) > budget)
-    weight.failAtKey(llvm::formatv("with shape {0}, the filled weights pass their limit of {1} elements",
-                                   formatShape(shape), kMaxFilledElements));
-  budget -= countOf(shape);
+/// Before any is filled, which takes seconds near the limit.
+void checkFilledElements(const std::vector<Field> &weights) {
+  int64_t budget = kMaxFilledElements;
+  for (const Field &weight : weights) {
+    if (!weight.find("fill"))
+      continue;
+    const std::vector<int64_t> shape = readShape(weight.require("shape"));
+    if (countOf(shape) > budget)
+      weight.failAtKey(llvm::formatv("with shape {0}, the filled weights pass their limit of {1} elements",
+                                     formatShape(shape), kMaxFilledElements));
+    budget -= countOf(shape);
+  }
+}
+
+Tensor filledTensor(const Field &weight, const Field &fill, DType dtype) {
+  const std::vector<int64_t> shape = readShape(weight.require("shape"));
   Tensor tensor(shape, dtype);
 
   std::optional<double> value = fill.number();
@@ -95,18 +107,22 @@ TensorMap readWeights(const Field &weights, const std::filesystem::path &folder)
   if (!weights.isMapping())
     weights.failExpecting("a file's name or a mapping");
 
-  TensorMap tensors;
-  int64_t budget = kMaxFilledElements;
-  for (const Field &entry : weights.entries()) {
-    Field weight = entry.about("weight '" + entry.key() + "'");
+  std::vector<Field> declared = weights.entries();
+  for (Field &weight : declared) {
+    weight = weight.about("weight '" + weight.key() + "'");
     weight.allowOnly({"shape", "dtype", "fill", "values"});
+    if (weight.find("values").has_value() == weight.find("fill").has_value())
+      weight.failAtKey("expected either 'values', or a 'shape' and a 'fill'");
+  }
+  checkFilledElements(declared);
+
+  TensorMap tensors;
+  for (const Field &weight : declared) {
     std::optional<Field> values = weight.find("values"), fill = weight.find("fill"),
                          named = weight.find("dtype");
-    if (values.has_value() == fill.has_value())
-      weight.failAtKey("expected either 'values', or a 'shape' and a 'fill'");
     DType dtype = named ? named->dtype() : DType::f32;
     tensors[weight.key()] =
-        values ? listedTensor(weight, *values, dtype) : filledTensor(weight, *fill, dtype, budget);
+        values ? listedTensor(weight, *values, dtype) : filledTensor(weight, *fill, dtype);
   }
   return tensors;
 }

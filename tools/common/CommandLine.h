@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tools/common/Arrays.h"
+#include "tools/common/Endings.h"
 #include "tools/common/Progress.h"
 
 #include <CLI/CLI.hpp>
@@ -9,8 +10,6 @@
 #include <iostream>
 
 namespace lamella::cli {
-
-constexpr int kBadModel = 1, kBadUsage = 2;
 
 /// An option `FLAG NAME=VALUE` that may be repeated, with a different name each time.
 template <typename Map, typename Parse>
@@ -77,6 +76,7 @@ inline CLI::Option *addIterations(CLI::App &command, RunRequest &request, const 
 /// Parses the command line, calls `action`, and returns the exit status: its own, unless either step fails.
 inline int parseAndRun(CLI::App &app, int argc, char **argv, const std::function<int()> &action) {
   const std::string prefix = app.get_name() + ": error: ";
+  prepareForEndings(prefix);
   app.set_version_flag("--version", app.get_name() + " " LAMELLA_VERSION);
   app.failure_message([prefix](const CLI::App *, const CLI::Error &fault) {
     return prefix + fault.what() + "\nRun with --help for the usage.\n";
@@ -96,7 +96,7 @@ inline int parseAndRun(CLI::App &app, int argc, char **argv, const std::function
   } catch (const Error &fault) {
     std::cerr << fault.what() << '\n';
   } catch (const std::bad_alloc &) {
-    std::cerr << prefix << "out of memory\n";
+    exitOutOfMemory();
   } catch (const std::exception &fault) {
     std::cerr << prefix << fault.what() << '\n';
   }

@@ -4,6 +4,8 @@
 #include "tools/common/CommandLine.h"
 #include "tools/lamella/Commands.h"
 
+#include <llvm/Support/ErrorHandling.h>
+
 #include <charconv>
 #include <iostream>
 
@@ -177,6 +179,8 @@ int execute(int argc, char **argv) {
   Request request{.compile = {.threads = availableCores(), .progress = showProgress}};
   Action action = nullptr;
   describeCommands(app, request, action);
+  llvm::install_bad_alloc_error_handler([](void *, const char *, bool) { exitOutOfMemory(); });
+  llvm::install_fatal_error_handler([](void *, const char *reason, bool) { exitAtOnce(reason); });
   return parseAndRun(app, argc, argv, [&] {
     if (!action) {
       std::cerr << app.help();

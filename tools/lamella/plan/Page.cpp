@@ -1,11 +1,10 @@
 // The plan as one page of HTML.
 #include "lamella/TensorFiles.h"
+#include "runtime/TemporaryFolder.h"
 #include "tools/common/Progress.h"
 #include "tools/lamella/plan/Charts.h"
 #include "tools/lamella/plan/Markup.h"
 
-#include <llvm/ADT/ScopeExit.h>
-#include <llvm/Support/FileSystem.h>
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/Program.h>
 
@@ -60,11 +59,8 @@ std::string drawn(const std::string &graph) {
   const llvm::ErrorOr<std::string> dot = llvm::sys::findProgramByName("dot");
   if (!dot)
     failToDraw("Graphviz's `dot` is not on the PATH; install the package graphviz");
-  llvm::SmallString<128> folder;
-  if (std::error_code error = llvm::sys::fs::createUniqueDirectory("lamella", folder))
-    failToDraw("cannot make a temporary folder: " + error.message());
-  const llvm::scope_exit remove([&] { std::ignore = llvm::sys::fs::remove_directories(folder); });
-  const std::string source = (folder + "/plan.dot").str(), picture = (folder + "/plan.svg").str();
+  const TemporaryFolder folder;
+  const std::string source = folder.file("plan.dot"), picture = folder.file("plan.svg");
   writeFile(source, graph);
   // The limits shorten the search for the best places, which is slow where there are many long edges.
   const int status = llvm::sys::ExecuteAndWait(
