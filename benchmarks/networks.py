@@ -182,6 +182,25 @@ class Case:
         return [str(folder / "model.onnx"), "--input", f"x={folder}/x.npy"]
 
 
+@dataclass
+class Open(Case):
+    """Lamella gets open dimensions and a plan for another size. The peers get the model at the size that is timed."""
+
+    typical: tuple[int, ...] = ()
+
+    def dimensions(self) -> dict[int, str]:
+        return {axis: f"D{axis}" for axis in range(len(self.shape)) if axis != 1}
+
+    def export(self, model: nn.Module, x: Tensor, path: Path) -> None:
+        super().export(model, x, path)
+        torch.onnx.export(model, (x,), path.with_name("open.onnx"), input_names=["x"], dynamo=False,
+                          dynamic_axes={"x": self.dimensions()})
+
+    def lamella_arguments(self, folder: Path) -> list[str]:
+        return [str(folder / "open.onnx"), "--input", f"x={folder}/x.npy",
+                *(f"--typical={name}={self.typical[axis]}" for axis, name in self.dimensions().items())]
+
+
 def depthwise(channels: int, kernel: int, stride: int = 1) -> Case:
     return Case((1, channels, 56, 56), partial(nn.Conv2d, channels, channels, kernel, stride, kernel // 2, 1, channels))
 
@@ -230,3 +249,12 @@ SUITES: dict[str, dict[str, Case]] = {
         "resnet50_batch2": Case((2, 3, 197, 251), resnet50),
     },
 }
+# Each decoder with about a quarter of the positions that it is planned for, and with four times as many.
+SUITES["open"] = {
+    f"{name}_{scale}": Open(shape, SUITES["decoders"][name].build, dynamo=False, typical=SUITES["decoders"][name].shape)
+    for name, shapes in {"dcgan": [(4, 100, 1, 1), (64, 100, 1, 1)],
+                         "unet": [(1, 3, 120, 136), (1, 3, 472, 552)],
+                         "unet3d": [(1, 4, 28, 32, 32), (1, 4, 72, 76, 80)],
+                         "vae_decoder": [(1, 4, 15, 17), (1, 4, 61, 67)],
+                         "hifigan": [(1, 80, 31), (1, 80, 515)]}.items()
+    for scale, shape in zip(("quarter", "x4"), shapes, strict=True)}

@@ -46,7 +46,8 @@ void storeChannelsLast(func::FuncOp function) {
     const ArrayRef<int64_t> perm = transpose.getPerm();
     const Value input = transpose.getInput();
     if (perm.size() < 3 || perm.size() > 5 || perm.back() != 1 || !llvm::is_sorted(perm.drop_back()) ||
-        constants.contains(transpose) || !ir::storageOf(input).getDefiningOp() || ir::isOpen(input, 1) ||
+        ir::movesNothing(transpose) || constants.contains(transpose) ||
+        !ir::storageOf(input).getDefiningOp() || ir::isOpen(input, 1) ||
         transpose.getType() != plainTypeOf(transpose) || ir::dtypeOf(input) != ir::dtypeOf(transpose) ||
         llvm::none_of(transpose->getUsers(), llvm::IsaPred<ir::ReshapeOp, func::ReturnOp>))
       continue;

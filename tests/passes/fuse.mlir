@@ -1,4 +1,5 @@
 // RUN: lamella-opt --lamella-fuse %s | FileCheck %s
+// RUN: lamella-opt --lamella-fuse --lamella-fuse %s | FileCheck %s
 
 !x = tensor<1x8x6xf32>
 !wide = tensor<1x16x6xf32>
