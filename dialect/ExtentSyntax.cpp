@@ -11,7 +11,7 @@ public:
   explicit FormulaParser(AsmParser &parser) : parser(parser) {}
 
   ParseResult sum(Extent &total) {
-    constexpr int kDeepest = 256;
+    constexpr int kDeepest = 256, kLongestSum = 8;
     if (++depth > kDeepest)
       return refuseLength();
     total = 0;
@@ -20,6 +20,8 @@ public:
       if (product(term))
         return failure();
       total += term * sign;
+      if (total.complexity() > kMaxComplexity * kLongestSum)
+        return refuseLength();
       sign = succeeded(parser.parseOptionalPlus()) ? 1 : succeeded(parser.parseOptionalMinus()) ? -1 : 0;
     }
     --depth;

@@ -268,7 +268,7 @@ std::vector<Port> GraphState::outputs() const {
 
 mlir::OwningOpRef<mlir::ModuleOp> GraphState::asWritten() {
   if (results.empty())
-    throw errorAt(main.getLoc(), "the model has no outputs");
+    throw errorAt(SourcePosition{file}, "the model has no outputs");
   mlir::IRMapping copies;
   mlir::OwningOpRef<mlir::ModuleOp> copy = mlir::cast<mlir::ModuleOp>(module.get()->clone(copies));
   auto function = mlir::cast<mlir::func::FuncOp>(copies.lookup(main.getOperation()));

@@ -14,6 +14,10 @@ using llvm::StringRef;
 constexpr int64_t kMaxNesting = 256;
 /// An op has about ten.
 constexpr int64_t kMaxBrackets = int64_t{1} << 23;
+/// MLIR reads a number or a shape in a time that grows as the square of its length.
+constexpr size_t kMaxWordBytes = 4096;
+
+bool isInWord(char c) { return llvm::isAlnum(c) || llvm::is_contained({'$', '.', '_', '?'}, c); }
 
 class Scanner {
 public:
@@ -27,10 +31,8 @@ public:
         skipString();
       else if (rest.consume_front("->"))
         continue;
-      else if (rest.front() == '#' || rest.front() == '!')
-        readAlias();
-      else if (depth == 0 && (rest.consume_front("func.func") || rest.consume_front("module")))
-        defining = nullptr;
+      else if (isInWord(rest.front()) || llvm::is_contained({'#', '!', '%', '@', '^'}, rest.front()))
+        readWord();
       else
         readCharacter();
     }
@@ -60,14 +62,22 @@ private:
     }
   }
 
-  void readAlias() {
-    auto isInName = [](char c) { return llvm::isAlnum(c) || StringRef("$._-").contains(c); };
-    const StringRef name = rest.take_front(1 + rest.drop_front().take_while(isInName).size());
-    rest = rest.drop_front(name.size());
-    if (depth == 0 && rest.ltrim().starts_with("="))
-      defining = &aliases[name];
-    else
-      add(aliases.lookup(name));
+  void readWord() {
+    const bool mayBeAlias = rest.front() == '#' || rest.front() == '!';
+    auto continues = [&](char c) { return isInWord(c) || (mayBeAlias && c == '-'); };
+    const StringRef word = rest.take_front(1 + rest.drop_front().take_while(continues).size());
+    if (word.size() > kMaxWordBytes)
+      fail(llvm::formatv("a name, a number or a shape may take {0} bytes", kMaxWordBytes));
+    // Their expressions nest without brackets.
+    if (word == "affine_map" || word == "affine_set")
+      fail("a model has no use for an " + word);
+    rest = rest.drop_front(word.size());
+    if (mayBeAlias && depth == 0 && rest.ltrim().starts_with("="))
+      defining = &aliases[word];
+    else if (mayBeAlias)
+      add(aliases.lookup(word));
+    else if (depth == 0 && (word == "module" || word == "func.func"))
+      defining = nullptr;
   }
 
   void add(Size part) {
@@ -75,15 +85,15 @@ private:
     if (defining)
       *defining = {std::max(defining->depth, depth + part.depth), defining->brackets + part.brackets};
     if (depth + part.depth > kMaxNesting)
-      fail(llvm::formatv("brackets may nest {0} deep", kMaxNesting));
+      fail(llvm::formatv("with aliases written out, brackets may nest {0} deep", kMaxNesting));
     if (brackets > kMaxBrackets)
-      fail(llvm::formatv("a file may have {0} opening brackets", kMaxBrackets));
+      fail(llvm::formatv("with aliases written out, a file may have {0} opening brackets", kMaxBrackets));
   }
 
-  [[noreturn]] void fail(const std::string &limit) const {
+  [[noreturn]] void fail(const llvm::Twine &message) const {
     const StringRef before = text.drop_back(rest.size());
     throw errorAt({file, unsigned(before.count('\n') + 1), unsigned(before.size() - before.rfind('\n'))},
-                  "with aliases written out, " + limit);
+                  message);
   }
 
   StringRef text, rest;

@@ -5,6 +5,8 @@
 
 namespace lamella {
 
+constexpr size_t kMaxNodes = 100'000;
+
 // Each fills a new graph. It throws `OpenExtentError` where it cannot leave a dimension open.
 void readYaml(Graph &graph, const std::filesystem::path &path, const LoadOptions &options);
 void readMlir(Graph &graph, const std::filesystem::path &path, const LoadOptions &options);

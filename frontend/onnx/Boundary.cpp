@@ -1,5 +1,6 @@
 #include "frontend/onnx/Boundary.h"
 
+#include "dialect/Limits.h"
 #include "frontend/Readers.h"
 
 #include <llvm/ADT/Sequence.h>
@@ -53,6 +54,8 @@ Boundary::Boundary(proto::GraphProto &model, const LoadOptions &options) : model
       for (int64_t extent : stored.dims())
         shape->add_dim()->set_dim_value(extent);
     }
+  if (std::cmp_greater(model.node_size(), kMaxNodes))
+    fail("expected up to {0} nodes, found {1}", kMaxNodes, model.node_size());
   checkTensorNames();
 
   appendNew(outputNames, options.to);
@@ -99,6 +102,9 @@ void Boundary::findInputs() {
     if (!selected.tensors.contains(name))
       fail("expected a tensor that the outputs depend on after --from, found '{0}'", name);
   appendNew(inputNames, options.from);
+  for (const std::string &name : inputNames)
+    if (const int rank = declaration(name).shape().dim_size(); rank > ir::kMaxRank)
+      fail("input '{0}' has rank {1}, but the limit is {2}", name, rank, ir::kMaxRank);
   std::erase_if(inputNames, [&](const std::string &name) { return options.constants.contains(name); });
   for (const std::string &name : llvm::make_first_range(options.shapes))
     if (!llvm::is_contained(inputNames, name) && !options.constants.contains(name))

@@ -57,6 +57,8 @@ bool isInside(const fs::path &file, const fs::path &folder) {
 /// An exported node has a few dozen. Parsed, two bytes of the file may become hundreds, so they are counted
 /// first.
 constexpr int64_t kMaxFields = int64_t{1} << 22;
+/// A message takes several times the memory of any other field.
+constexpr int64_t kFieldsPerMessage = 4;
 
 /// Counts the fields of a message and of all those in it. Returns whether they are well formed.
 bool countFields(google::protobuf::io::CodedInputStream &input, const google::protobuf::Descriptor *message,
@@ -64,7 +66,8 @@ bool countFields(google::protobuf::io::CodedInputStream &input, const google::pr
   using Wire = google::protobuf::internal::WireFormatLite;
   while (const uint32_t tag = input.ReadTag()) {
     if (++count > kMaxFields)
-      fail("a model may have {0} Protobuf fields, where a tensor's data is one", kMaxFields);
+      fail("a model may have {0} Protobuf fields, where a message counts as {1} and a tensor's data as one",
+           kMaxFields, kFieldsPerMessage);
     const auto *field = message->FindFieldByNumber(Wire::GetTagFieldNumber(tag));
     const Wire::WireType kind = Wire::GetTagWireType(tag);
     // ONNX has no groups. The fields in one simply count as the message's.
@@ -75,6 +78,7 @@ bool countFields(google::protobuf::io::CodedInputStream &input, const google::pr
         return false;
       continue;
     }
+    count += kFieldsPerMessage - 1;
     int length = 0;
     if (!input.ReadVarintSizeAsInt(&length))
       return false;

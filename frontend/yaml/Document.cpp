@@ -30,6 +30,7 @@ public:
   void OnScalar(const YAML::Mark &mark, const std::string &tag, YAML::anchor_t anchor,
                 const std::string &text) override {
     Item &item = open(Kind::scalar, mark, anchor);
+    count(std::ssize(text) / kBytesPerItem, item);
     item.text = text;
     item.quoted = tag == "!" || tag == "tag:yaml.org,2002:str";
     close();

@@ -9,8 +9,6 @@ namespace lamella {
 namespace yaml {
 namespace {
 
-constexpr size_t kMaxNodes = 100'000;
-
 std::string layoutOf(const Field &port) {
   std::optional<Field> layout = port.find("layout");
   return layout ? layout->name() : "";

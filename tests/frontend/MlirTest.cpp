@@ -51,6 +51,43 @@ TEST_F(Mlir, RefusesModulesThatAreNoModel) {
     EXPECT_THAT(refusal(text, {}, "m.mlir"), HasSubstr(message)) << text;
 }
 
+TEST_F(Mlir, RefusesTextPastTheLimits) {
+  auto aliases = [](int count, int usesOfEach) {
+    std::string text = "#a0 = []\n";
+    for (int n = 0; n < count; ++n) {
+      text += "#a" + std::to_string(n + 1) + " = [0";
+      for (int use = 0; use < usesOfEach; ++use)
+        text += ", #a" + std::to_string(n);
+      text += "]\n";
+    }
+    return text;
+  };
+  std::string sum = "func.func @main(%x: tensor<1xf32, #lamella.extents<[1";
+  for (int n = 0; n < 2000; ++n)
+    sum += " + d" + std::to_string(n) + "=1";
+  const std::pair<std::string, const char *> cases[] = {
+      {"#a = " + std::string(100'000, '['),
+       "m.mlir:1:262: error: with aliases written out, brackets may nest"},
+      {aliases(300, 1), "brackets may nest 256 deep"},
+      {aliases(60, 2), "may have 8388608 opening brackets"},
+      {"#a = " + std::string(5000, '9'), "may take 4096 bytes"},
+      {"#a = affine_map<(d) -> (" + std::string(100'000, '-') + "d)>", "no use for an affine_map"},
+      {sum, "the formula is too long"},
+      {"ML\xEFR", "expected MLIR text, found bytecode"},
+  };
+  for (const auto &[text, message] : cases)
+    EXPECT_THAT(refusal(text, {}, "m.mlir"), HasSubstr(message));
+}
+
+TEST_F(Mlir, ReadsTextAsEditorsSaveIt) {
+  const std::string brackets(1000, '[');
+  const Graph graph =
+      load("\xEF\xBB\xBF// " + brackets + "\r\nfunc.func @main(%x: tensor<f32> {lamella.name = \"\\\"" +
+               brackets + "\\\\\"}) {\r\nreturn }\r\n",
+           {}, "m.mlir");
+  EXPECT_EQ(graph.inputs()[0].name, '"' + brackets + '\\');
+}
+
 TEST_F(Mlir, OtherExtensionsAreRefused) {
   EXPECT_THAT(refusal("", {}, "m.pt"), HasSubstr("m.pt: error: expected a model whose name ends in .yaml"));
 }

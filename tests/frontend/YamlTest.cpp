@@ -202,6 +202,8 @@ TEST_F(Yaml, MistakesInAFilePointAtTheirCause) {
       {"weights: {w: {values: [[1, 2], [3]]}}", "1:32: error: weight 'w': expected a list of 2"},
       {"weights: {w: {values: [1, 2], shape: [3]}}", "expected 3 values for shape [3], found 2"},
       {"weights: {w: {shape: [100000, 100000], fill: 1}}", "pass their limit"},
+      {"weights: {v: {shape: [1], fill: none}, w: {shape: [1073741824], fill: 1}}", "pass their limit"},
+      {"weights: {w: {shape: [1, 1, 1, 1, 1, 1, 1, 1, 1], fill: 1}}", "a rank of at most 8, found 9"},
       {"weights: {w: {shape: [-2], fill: 1}}", "shape [-2] is negative or too large"},
       {"nodes: {<<: 3}", "after '<<'"},
       {"nodes: {[a]: 3}", "expected a name as a key"},
@@ -220,6 +222,10 @@ TEST_F(Yaml, RefusesFilesPastTheLimits) {
     doubling +=
         "- &a" + std::to_string(n + 1) + " [*a" + std::to_string(n) + ", *a" + std::to_string(n) + "]\n";
   EXPECT_THAT(refusal(doubling), HasSubstr("with its aliases written out"));
+  std::string repeating = "anchors: [&a " + std::string(1 << 20, 'x');
+  for (int n = 0; n < 100; ++n)
+    repeating += ", *a";
+  EXPECT_THAT(refusal(repeating + "]"), HasSubstr("with its aliases written out"));
 }
 
 } // namespace

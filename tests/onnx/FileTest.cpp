@@ -65,10 +65,20 @@ TEST_F(OnnxFile, NamesWhatStandsInPlaceOfAModel) {
 TEST_F(OnnxFile, RefusesTooManyFieldsBeforeParsingThem) {
   // Protobuf merges the graphs that follow each other, and each of these holds an empty node.
   std::string nodes;
-  for (int node = 0; node <= 1 << 21; ++node)
+  for (int node = 0; node <= 1 << 19; ++node)
     nodes.append("\x3a\x02\x0a\x00", 4);
   writeFile(model.folder / "many.onnx", nodes);
   EXPECT_THAT(errorOf(model.folder / "many.onnx"), HasSubstr("may have 4194304 Protobuf fields"));
+}
+
+TEST_F(OnnxFile, RefusesTooManyNodesAndAxes) {
+  auto &shape = *model.graph().mutable_input(0)->mutable_type()->mutable_tensor_type()->mutable_shape();
+  while (shape.dim_size() < 1000)
+    shape.add_dim()->set_dim_param("d" + std::to_string(shape.dim_size()));
+  EXPECT_THAT(errorOf(model.save()), HasSubstr("has rank 1000, but the limit is 8"));
+  while (model.graph().node_size() <= 100'000)
+    model.graph().add_node();
+  EXPECT_THAT(errorOf(model.save()), HasSubstr("expected up to 100000 nodes, found 100001"));
 }
 
 TEST_F(OnnxFile, ReadsValuesFromTheirTypedFields) {
