@@ -2,6 +2,7 @@
 
 #include "dialect/Dot.h"
 #include "dialect/Elementwise.h"
+#include "dialect/Limits.h"
 #include "dialect/Winograd.h"
 
 #include <llvm/ADT/SetVector.h>
@@ -193,6 +194,8 @@ LogicalResult verifyMember(Operation *op) {
   const bool splat = isa<ConstantOp>(op) && splatValue(op->getResult(0));
   if (!isElementwise(op) && !isView(op) && !isStage(op) && !isa<MomentsOp, YieldOp>(op) && !splat)
     return op->emitOpError("has no generator, so it cannot stand in a kernel");
+  if (!isa<YieldOp>(op) && op->use_empty())
+    return op->emitOpError("expected a reader in its kernel");
   for (Value operand : op->getOperands()) {
     const bool moved = isView(op) || (isElementwise(op) && isBroadcast(operand, op->getResult(0)));
     if (moved && !stagesUnder(operand).empty())
@@ -265,6 +268,13 @@ LogicalResult verifyPlan(KernelOp kernel) {
 LogicalResult KernelOp::verify() {
   if (getBody()->getArgumentTypes() != getOperandTypes())
     return emitOpError("expected its body to take the types of its inputs");
+  for (Type type : getOperandTypes())
+    if (failed(checkTensorType(cast<RankedTensorType>(type), "an input", [&] { return emitOpError(); })))
+      return failure();
+  // MLIR comes to a body only after its op, and all that follows relies on it.
+  for (Operation &op : *getBody())
+    if (failed(op.getName().verifyInvariants(&op)))
+      return failure();
   if (failed(verifyResults(*this)))
     return failure();
   for (Operation &op : *getBody())

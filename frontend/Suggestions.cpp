@@ -47,13 +47,18 @@ constexpr std::pair<StringRef, StringRef> kSynonyms[] = {
     {"f32", "float float32 fp32"},
     {"f16", "half float16 fp16"},
     {"bf16", "bfloat16"},
+    {"f8_e5m2", "float8e5m2"},
+    {"f8_e4m3", "float8e4m3 float8e4m3fn"},
+    {"s64", "int64 i64 long"},
     {"s32", "int32 i32"},
     {"s8", "int8 i8"},
     {"u8", "uint8"},
 };
 
-/// "ConvTranspose2d" and "conv_transpose" are both "convtranspose".
+/// "nn.ConvTranspose2d" and "conv_transpose" are both "convtranspose".
 std::string bare(StringRef word) {
+  for (StringRef module : {"torch.", "nn.", "functional.", "F.", "numpy.", "np."})
+    word.consume_front(module);
   std::string letters = word.lower();
   std::erase_if(letters, [](char letter) { return letter == '_' || letter == '-'; });
   for (StringRef rank : {"1d", "2d", "3d"})

@@ -50,6 +50,11 @@ void refuseJoinedColon(const Field &entry, llvm::ArrayRef<StringRef> keys) {
     entry.failAtKey("expected a space after the colon in '" + entry.key() + "'");
 }
 
+/// Python's `(2, 2)` is one text in YAML, or, between braces, the value `(2` and the key `2)`.
+StringRef adviceOnTuples(StringRef text) {
+  return text.starts_with("(") || text.ends_with(")") ? "; write a list in square brackets" : "";
+}
+
 } // namespace
 
 Field Field::about(const std::string &subject) const {
@@ -67,7 +72,7 @@ void Field::failAtKey(const llvm::Twine &message) const { keyField().fail(messag
 
 void Field::failExpecting(const llvm::Twine &what) const {
   fail("expected " + what + (keyItem == &document->root() ? "" : " for '" + key() + "'") + ", found " +
-       found(*item));
+       found(*item) + adviceOnTuples(item->text));
 }
 
 const std::string &Field::name() const {
@@ -173,7 +178,9 @@ void Field::allowOnly(llvm::ArrayRef<StringRef> keys) const {
     if (llvm::is_contained(keys, entry.key()))
       continue;
     refuseJoinedColon(entry, keys);
-    entry.failAtKey("unknown key '" + entry.key() + "'" + suggestion(entry.key(), keys));
+    const std::string advice = adviceOnTuples(entry.key()).str();
+    entry.failAtKey("unknown key '" + entry.key() + "'" +
+                    (advice.empty() ? suggestion(entry.key(), keys) : advice));
   }
 }
 

@@ -176,3 +176,43 @@ func.func @main(%x: tensor<1x8xf32>, %w: tensor<8x8xf32>) -> tensor<1x8xf32> {
   }
   return %y : tensor<1x8xf32>
 }
+
+// -----
+
+!t = tensor<4xf32, #lamella.layout<nhwc>>
+func.func @layout_of_another_rank(%x: !t) -> !t {
+  // expected-error @below {{an input needs a layout of rank 1}}
+  %y = lamella.kernel(%x) : (!t) -> !t {
+  ^bb0(%a: !t):
+    lamella.yield %a : !t
+  }
+  return %y : !t
+}
+
+// -----
+
+!t = tensor<4xf32>
+func.func @unread(%x: !t) -> !t {
+  %y = lamella.kernel(%x) : (!t) -> !t {
+  ^bb0(%a: !t):
+    // expected-error @below {{expected a reader in its kernel}}
+    %0 = lamella.map "relu"(%a) : (!t) -> !t
+    lamella.yield %a : !t
+  }
+  return %y : !t
+}
+
+// -----
+
+!t = tensor<1x1x1xf32>
+func.func @plan_of_a_faulty_conv(%x: !t) -> !t {
+  %y = lamella.kernel(%x) tile [1, 1, 1] lanes 1 : (!t) -> !t {
+  ^bb0(%a: !t):
+    // expected-error @below {{stride}}
+    %0 = lamella.conv %a weight %a stride [0] dilation [1] padding [0] [0]
+        {schedule = #lamella.schedule<registers = [1, 1, 1], chunk = 1, unrolled = 0, winograd = [2], prefetch = false>}
+        : (!t, !t) -> !t
+    lamella.yield %0 : !t
+  }
+  return %y : !t
+}

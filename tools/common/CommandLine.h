@@ -74,12 +74,15 @@ inline CLI::Option *addIterations(CLI::App &command, RunRequest &request, const 
 }
 
 /// Parses the command line, calls `action`, and returns the exit status: its own, unless either step fails.
-inline int parseAndRun(CLI::App &app, int argc, char **argv, const std::function<int()> &action) {
+/// `advise` gives the end of the message about an argument that is not expected.
+inline int parseAndRun(CLI::App &app, int argc, char **argv, const std::function<int()> &action,
+                       const std::function<std::string()> &advise = nullptr) {
   const std::string prefix = app.get_name() + ": error: ";
   prepareForEndings(prefix);
   app.set_version_flag("--version", app.get_name() + " " LAMELLA_VERSION);
-  app.failure_message([prefix](const CLI::App *, const CLI::Error &fault) {
-    return prefix + fault.what() + "\nRun with --help for the usage.\n";
+  app.failure_message([prefix, advise](const CLI::App *, const CLI::Error &fault) {
+    const bool isUnknown = advise && dynamic_cast<const CLI::ExtrasError *>(&fault);
+    return prefix + fault.what() + (isUnknown ? advise() : "") + "\nRun with --help for the usage.\n";
   });
   try {
     app.parse(argc, argv);

@@ -1,4 +1,5 @@
 // The command line of `lamella`.
+#include "frontend/Suggestions.h"
 #include "lamella/TensorFiles.h"
 #include "runtime/Executable.h"
 #include "tools/common/CommandLine.h"
@@ -99,7 +100,9 @@ void addCompilerOptions(CLI::App &command, CompileOptions &options) {
   command.add_option("--cpu", options.cpu, "An LLVM CPU name, such as haswell or znver4 (default: the host)")
       ->type_name("NAME")
       ->check([](const std::string &name) {
-        return isKnownCpu(name) ? "" : "no supported CPU is named '" + name + "'";
+        const std::string lower = CLI::detail::to_lower(name);
+        const std::string advice = isKnownCpu(lower) ? suggestion(name, llvm::StringRef(lower)) : "";
+        return isKnownCpu(name) ? "" : "no supported CPU is named '" + name + "'" + advice;
       });
   addThreads(command, options.threads);
   command.add_option("--algorithm", "For every conv and deconv that names none (default: auto)")
@@ -173,6 +176,20 @@ void describeCommands(CLI::App &app, Request &request, Action &chosen) {
     addCompilerOptions(*command, request.compile);
 }
 
+/// For the first argument that is not expected: the command or the option that may have been meant.
+std::string adviceOn(const CLI::App &app) {
+  const std::string word = app.remaining(/*recurse=*/true).front();
+  std::vector<std::string> known;
+  if (app.get_subcommands().empty())
+    for (const CLI::App *command : app.get_subcommands(nullptr))
+      known.push_back(command->get_name());
+  else if (word.starts_with('-'))
+    for (const CLI::Option *option : app.get_subcommands().front()->get_options())
+      for (const std::string &name : option->get_lnames())
+        known.push_back("--" + name);
+  return suggestion(word.substr(0, word.find('=')), llvm::to_vector_of<llvm::StringRef>(known));
+}
+
 int execute(int argc, char **argv) {
   CLI::App app("Lamella compiles convolutional networks for the CPU.", "lamella");
   app.require_subcommand(0, 1);
@@ -181,14 +198,17 @@ int execute(int argc, char **argv) {
   describeCommands(app, request, action);
   llvm::install_bad_alloc_error_handler([](void *, const char *, bool) { exitOutOfMemory(); });
   llvm::install_fatal_error_handler([](void *, const char *reason, bool) { exitAtOnce(reason); });
-  return parseAndRun(app, argc, argv, [&] {
-    if (!action) {
-      std::cerr << app.help();
-      return kBadUsage;
-    }
-    action(request);
-    return 0;
-  });
+  return parseAndRun(
+      app, argc, argv,
+      [&] {
+        if (!action) {
+          std::cerr << app.help();
+          return kBadUsage;
+        }
+        action(request);
+        return 0;
+      },
+      [&] { return adviceOn(app); });
 }
 
 } // namespace
