@@ -147,6 +147,16 @@ private:
     return 1 <= emitter.lookUp(differs, phase.back());
   }
 
+  /// Without padding, only outputs that are dropped read past the input's end. Zeros there would be a step in
+  /// an offset that otherwise cancels, so the last input stands in for them.
+  Index heldBack(size_t index, const Index &input) {
+    const int64_t axis = int64_t(index) + 2, period = algorithms[index].outputs() * axes[index].dilation;
+    if (!algorithms[index].cancelsOffsets() || stage.conv.getPhases() || stage.conv.getAfter()[index] != 0 ||
+        stage.box[axis].size.isMultipleOf(period))
+      return input;
+    return min(input, emitter.extentOf(stage.conv.getInput(), axis) - 1);
+  }
+
   void transformInput(const Slabs &points, const Index &firstInput, ArrayRef<Index> phase) {
     const SmallVector<Index> origin = stage.windowOrigin(phase);
     forEachTile(/*ofInputs=*/true, [&](ArrayRef<Index> position, Point row) {
@@ -154,9 +164,9 @@ private:
         auto read = [&](ArrayRef<Index> element) {
           Point point{{origin[0] + position[0], firstInput + channels.start}, kChannelAxis, emitter.width};
           for (auto [index, axis] : llvm::enumerate(axes))
-            point.at.push_back(origin[index + 2] +
-                               position[index + 1] * (index < directAxes ? 1 : axis.stride) +
-                               element[index] * axis.dilation);
+            point.at.push_back(heldBack(
+                index, origin[index + 2] + position[index + 1] * (index < directAxes ? 1 : axis.stride) +
+                           element[index] * axis.dilation));
           return load(emitter, stage.window, point);
         };
         row.at[0] = channels.start;

@@ -19,16 +19,19 @@ constexpr int64_t kMostPointsAlone = 10, kMostPointsTogether = 6;
 
 /// The finite points of an algorithm with `count` points. They are short binary fractions, so that most
 /// coefficients are exact, and come in near-reciprocal pairs, which keeps the error small.
+///
+/// From seven points on they include 1, which is then a root of every other point's input polynomial. So an
+/// offset in the input reaches that point alone, and the other points' large coefficients do not amplify it.
 std::vector<double> finitePoints(int64_t count) {
   static const std::vector<double> kPoints[] = {
       {0, -1},
       {0, 1, -1},
       {0, 0.75, -0.75, 2},
       {0, 0.625, -0.625, 1.5, -1.5},
-      {0.375, -0.375, 1, -1, 2, -2},
+      {0.25, -0.25, 1, -1, 1.5, -1.5},
       {0, 0.5, -0.5, 1, -1, 2, -2},
-      {0.25, -0.25, 0.75, -0.75, 1.25, -1.25, 2.5, -2.5},
-      {0, 0.375, -0.375, 0.75, -0.75, 1.25, -1.25, 2.5, -2.5},
+      {0.25, -0.25, 0.75, -0.75, 1, -1, 2.5, -2.5},
+      {0, 0.375, -0.375, 1, -1, 1.25, -1.25, 2.25, -2.25},
   };
   return kPoints[count - 3];
 }
@@ -134,6 +137,51 @@ bool areMirrored(ArrayRef<double> a, ArrayRef<double> b) {
   return alike && opposite;
 }
 
+/// The `q` for which Σ row[k]·x[k] = Σ q[k]·(x[k + lag] − x[k]), or nothing if there is none.
+std::vector<double> overDifferences(std::vector<double> row, size_t lag) {
+  std::vector<double> quotient;
+  for (size_t k = 0; k + lag < row.size(); ++k) {
+    quotient.push_back(-row[k]);
+    row[k + lag] += std::exchange(row[k], 0);
+  }
+  return llvm::count(row, 0.0) == std::ssize(row) ? quotient : std::vector<double>();
+}
+
+/// Rewrites each row that sums to zero over differences of the inputs, at the lag that leaves the fewest
+/// terms. An offset then cancels exactly, before anything is rounded. Each difference gets a new column, and
+/// the inputs that it subtracts are returned in that order.
+std::vector<std::pair<size_t, size_t>> introduceDifferences(Matrix &matrix) {
+  const size_t width = matrix.front().size();
+  auto termsOf = [](ArrayRef<double> row) { return std::ssize(row) - llvm::count(row, 0.0); };
+  std::vector<std::pair<size_t, size_t>> differences;
+  for (std::vector<double> &row : matrix) {
+    std::vector<double> best;
+    size_t bestLag = 0;
+    for (size_t lag = 1; lag < width && termsOf(row) > 2; ++lag) {
+      const std::vector<double> quotient = overDifferences({row.begin(), row.begin() + int64_t(width)}, lag);
+      if (!quotient.empty() && termsOf(quotient) < termsOf(bestLag == 0 ? row : best))
+        std::tie(best, bestLag) = std::pair(quotient, lag);
+    }
+    if (bestLag == 0)
+      continue;
+    row.assign(width + differences.size(), 0);
+    for (auto [k, factor] : llvm::enumerate(best)) {
+      if (factor == 0)
+        continue;
+      const std::pair difference(k + bestLag, k);
+      const size_t column = width + (llvm::find(differences, difference) - differences.begin());
+      if (column == row.size()) {
+        differences.push_back(difference);
+        row.push_back(0);
+      }
+      row[column] = factor;
+    }
+  }
+  for (std::vector<double> &row : matrix)
+    row.resize(width + differences.size());
+  return differences;
+}
+
 } // namespace
 
 Matrix identityMatrix(int64_t size) {
@@ -152,6 +200,10 @@ double WinogradAxis::errorGrowth() const {
     worst = std::max(worst, variance / double(filter.front().size()));
   }
   return std::sqrt(worst);
+}
+
+bool WinogradAxis::cancelsOffsets() const {
+  return 2 * llvm::count_if(input, [](ArrayRef<double> row) { return llvm::sum_of(row) == 0; }) > points();
 }
 
 int64_t WinogradAxis::wholeScale() const {
@@ -216,7 +268,7 @@ bool isExactIn16Bits(ConvOp conv, ArrayRef<int64_t> outputs) {
   return input <= INT16_MAX && weight <= INT16_MAX && sum <= INT32_MAX;
 }
 
-Combination::Combination(const Matrix &matrix) {
+Combination::Combination(Matrix matrix) {
   const size_t width = matrix.front().size();
   auto add = [&](Terms terms) {
     // A factor of 1 first saves the multiplication that starts the sum.
@@ -229,9 +281,15 @@ Combination::Combination(const Matrix &matrix) {
     return llvm::map_to_vector(matrix, [&](const std::vector<double> &row) { return row[k]; });
   };
 
+  auto startsPair = [&](size_t k) { return k + 1 < width && areMirrored(column(k), column(k + 1)); };
+  // Where the columns are points, their pairs take the differences.
+  if (llvm::none_of(llvm::seq(width), startsPair))
+    for (auto [later, earlier] : introduceDifferences(matrix))
+      add({{later, 1}, {earlier, -1}});
+
   std::vector<Terms> terms(matrix.size());
-  for (size_t k = 0; k < width; ++k) {
-    const bool paired = k + 1 < width && areMirrored(column(k), column(k + 1));
+  for (size_t k = 0; k < matrix.front().size(); ++k) {
+    const bool paired = startsPair(k);
     const size_t sum = paired ? add({{k, 1}, {k + 1, 1}}) : k,
                  difference = paired ? add({{k, 1}, {k + 1, -1}}) : k;
     for (auto [row, line] : llvm::zip_equal(matrix, terms))

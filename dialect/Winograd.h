@@ -22,6 +22,8 @@ struct WinogradAxis {
 
   /// How much larger the rounding error is than a direct conv's, on independent data.
   double errorGrowth() const;
+  /// Whether most points are blind to an offset in the input.
+  bool cancelsOffsets() const;
   /// What makes the filter's matrix whole, if the other two are. 0 if they are not.
   int64_t wholeScale() const;
 };
@@ -48,12 +50,13 @@ bool isExactIn16Bits(ConvOp conv, ArrayRef<int64_t> outputs);
 
 /// A way to multiply by a matrix that shares work between opposite points ±a. Their rows differ only in the
 /// signs of the odd columns, so both follow from one even and one odd sum; their columns alike.
+/// A row that sums to zero is computed from differences of its inputs.
 struct Combination {
   struct Term {
     size_t operand; // the inputs, then each earlier sum
     double factor;
   };
-  explicit Combination(const Matrix &matrix);
+  explicit Combination(Matrix matrix);
   int64_t instructions() const;
 
   std::vector<std::vector<Term>> sums;

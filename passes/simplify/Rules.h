@@ -10,6 +10,7 @@ using namespace rewrite;
 Value foldBatchNorm(Rewriter &rewriter, BatchNormOp norm);
 Value foldChannelArithmetic(Rewriter &rewriter, MapOp map);
 Value foldZeroPad(Rewriter &rewriter, ConvOp conv);
+Value keepEdgeFiltersDirect(Rewriter &rewriter, ConvOp conv);
 
 Value cheapenPower(Rewriter &rewriter, MapOp map);
 Value cheapenDivision(Rewriter &rewriter, MapOp map);

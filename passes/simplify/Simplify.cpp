@@ -12,7 +12,8 @@ namespace {
 struct SimplifyPass : impl::SimplifyBase<SimplifyPass> {
   void runOnOperation() override {
     SmallVector<Rule> rules = movementRules();
-    rules.append({foldBatchNorm, foldChannelArithmetic, foldZeroPad, cheapenPower, cheapenDivision});
+    rules.append({foldBatchNorm, foldChannelArithmetic, foldZeroPad, keepEdgeFiltersDirect, cheapenPower,
+                  cheapenDivision});
     if (failed(applyRules(getOperation(), rules)))
       signalPassFailure();
   }
