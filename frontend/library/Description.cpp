@@ -70,11 +70,17 @@ define internal i1 @has(i32 %leaf, i32 %word, i32 %mask, i32 %state) {
 // remembers how far down the list it has come.
 constexpr llvm::StringLiteral kCheckAndRun = R"(
 %Need = type {ptr, i32, i32, i32, i32}
+%Port = type {ptr, ptr, ptr, i64, ptr, i64, ptr, i64, i64, ptr, ptr}
+%Array = type {[17 x i64], i64}
+%Counts = type {i64, i64, i64} ; the inputs, the ports, and the arrays that @measure fills in
 @needs = external constant %Need
+@ports = external constant %Port
+@counts = external constant %Counts
 @constants = external constant ptr
 @unchecked = internal global ptr @needs
 @noWorkspace = private constant [22 x i8] c"the workspace is null\00"
 @badSizes = private constant [53 x i8] c"the model cannot take these sizes; measure tells why\00"
+@overlap = private constant [42 x i8] c"an array that is written overlaps another\00"
 declare hidden void @entry(ptr, ptr, ptr, ptr, ptr, ptr)
 
 define internal ptr @check() {
@@ -109,16 +115,78 @@ define internal void @inOneThread(ptr %context, i64 %tasks, ptr %body, ptr %clos
   ret void
 }
 
+; Where a port's array starts and ends. With no %arrays, it has its typical size.
+define internal {i64, i64} @rangeOf(i64 %port, ptr %buffers, ptr %arrays) {
+  %typical = getelementptr %Port, ptr @ports, i64 %port, i32 7
+  %measured = getelementptr %Array, ptr %arrays, i64 %port, i32 1
+  %isFixed = icmp eq ptr %arrays, null
+  %size = select i1 %isFixed, ptr %typical, ptr %measured
+  %bytes = load i64, ptr %size, align 8
+  %buffer = getelementptr ptr, ptr %buffers, i64 %port
+  %start = load i64, ptr %buffer, align 8
+  %end = add i64 %start, %bytes
+  %half = insertvalue {i64, i64} poison, i64 %start, 0
+  %range = insertvalue {i64, i64} %half, i64 %end, 1
+  ret {i64, i64} %range
+}
+
+; Compares each output with every port before it, but for the input that it overwrites.
+define internal i1 @overlaps(i64 %inputs, i64 %ports, ptr %buffers, ptr %arrays) {
+entry:
+  br label %outputs
+outputs:
+  %output = phi i64 [%inputs, %entry], [%nextOutput, %others]
+  %isLeft = icmp ult i64 %output, %ports
+  br i1 %isLeft, label %own, label %done
+own:
+  %nextOutput = add i64 %output, 1
+  %field = getelementptr %Port, ptr @ports, i64 %output, i32 8
+  %overwritten = load i64, ptr %field, align 8
+  %range = call {i64, i64} @rangeOf(i64 %output, ptr %buffers, ptr %arrays)
+  %start = extractvalue {i64, i64} %range, 0
+  %end = extractvalue {i64, i64} %range, 1
+  br label %others
+others:
+  %other = phi i64 [0, %own], [%nextOther, %compare]
+  %isBefore = icmp ult i64 %other, %output
+  br i1 %isBefore, label %compare, label %outputs
+compare:
+  %nextOther = add i64 %other, 1
+  %otherRange = call {i64, i64} @rangeOf(i64 %other, ptr %buffers, ptr %arrays)
+  %otherStart = extractvalue {i64, i64} %otherRange, 0
+  %otherEnd = extractvalue {i64, i64} %otherRange, 1
+  %from = call i64 @llvm.umax.i64(i64 %start, i64 %otherStart)
+  %to = call i64 @llvm.umin.i64(i64 %end, i64 %otherEnd)
+  %meet = icmp ult i64 %from, %to
+  %mayNot = icmp ne i64 %other, %overwritten
+  %clash = and i1 %meet, %mayNot
+  br i1 %clash, label %done, label %others
+done:
+  ret i1 %isLeft
+}
+
 define internal ptr @run(ptr %sizes, ptr %buffers, ptr %workspace, ptr %given, ptr %context) {
+  %counts = load %Counts, ptr @counts, align 8
+  %inputs = extractvalue %Counts %counts, 0
+  %ports = extractvalue %Counts %counts, 1
+  %measured = extractvalue %Counts %counts, 2
   %needs = alloca [1032 x i8], align 8
-  %refusal = call ptr @measure(ptr %sizes, ptr null, ptr %needs)
+  %room = alloca %Array, i64 %measured, align 8
+  %isFixed = icmp eq i64 %measured, 0
+  %arrays = select i1 %isFixed, ptr null, ptr %room
+  %refusal = call ptr @measure(ptr %sizes, ptr %arrays, ptr %needs)
   %fits = icmp eq ptr %refusal, null
   %lack = call ptr @check()
   %obstacle = select i1 %fits, ptr %lack, ptr @badSizes
   %hasNoRoom = icmp eq ptr %workspace, null
   %error = select i1 %hasNoRoom, ptr @noWorkspace, ptr %obstacle
   %mayRun = icmp eq ptr %error, null
-  br i1 %mayRun, label %go, label %done
+  br i1 %mayRun, label %place, label %done
+place:
+  %clash = call i1 @overlaps(i64 %inputs, i64 %ports, ptr %buffers, ptr %arrays)
+  br i1 %clash, label %refuse, label %go
+refuse:
+  ret ptr @overlap
 go:
   %ahead = getelementptr i8, ptr %workspace, i64 63
   %aligned = call ptr @llvm.ptrmask(ptr %ahead, i64 -64)
@@ -132,6 +200,7 @@ done:
 )";
 static_assert(abi::kAlignment == 64, "@run aligns the workspace");
 static_assert(sizeof(lamella_needs) == 1032, "@run has room for one");
+static_assert(sizeof(lamella_port) == 88 && sizeof(lamella_array) == 144, "%Port and %Array spell them out");
 
 class Describer {
 public:
@@ -160,10 +229,13 @@ public:
     Constants ports;
     for (const Port &port : llvm::concat<const Port>(model.inputs, model.outputs))
       ports.push_back(recordOf(port));
+    llvm::GlobalVariable *portTable = define("ports", ports);
+    define("counts", {number(std::ssize(model.inputs)), number(std::ssize(ports)),
+                      number(code.measureSymbol.empty() ? 0 : std::ssize(ports))});
     llvm::GlobalVariable *description =
         record({number(LAMELLA_FORMAT), text(model.target.getCpu()),
                 text(ir::featureString(ir::featuresOf(model.target))), number(std::ssize(model.inputs)),
-                number(std::ssize(model.outputs)), record(ports), number(weights.bytes),
+                number(std::ssize(model.outputs)), portTable, number(weights.bytes),
                 number(code.workspaceBytes(1) - code.scratchBytes + abi::kAlignment + abi::kSlackBytes),
                 number(code.scratchBytes), number(code.widestStep), number(std::ssize(dimensions)),
                 record(dimensions), module->getFunction("check"),
@@ -205,10 +277,12 @@ private:
                : record(llvm::map_to_vector(values, [&](const std::string &value) { return text(value); }));
   }
 
-  void define(llvm::StringRef name, llvm::ArrayRef<llvm::Constant *> values) {
+  llvm::GlobalVariable *define(llvm::StringRef name, llvm::ArrayRef<llvm::Constant *> values) {
     llvm::GlobalVariable *declaration = module->getNamedGlobal(name);
-    declaration->replaceAllUsesWith(record(values));
+    llvm::GlobalVariable *definition = record(values);
+    declaration->replaceAllUsesWith(definition);
     declaration->eraseFromParent();
+    return definition;
   }
 
   Constants needs() {
