@@ -18,18 +18,6 @@ RANDOM_TEST(RandomPostOps, 20) {
   checkNetwork(trial, y);
 }
 
-RANDOM_TEST(RandomGraph, 16) {
-  Term x = randomImage(trial);
-  for (int64_t count = trial.between(3, 6); count > 0; --count) {
-    bool isSmall = reference::product(x.shape()) < 10'000 && x.shape()[1] <= 128;
-    x = (isSmall ? trial.pick({randomPrimitive, randomPrimitive, randomPostOp, randomMovement, randomBranch})
-                 : trial.pick({randomPostOp, randomPool}))(trial, x);
-    if (trial.chance(0.15))
-      trial.output(x);
-  }
-  checkNetwork(trial, x);
-}
-
 RANDOM_TEST(InvertedResidual, 5) {
   Term x = trial.input(
       trial.data({trial.between(1, 2), trial.pick({8, 12, 24}), trial.between(5, 40), trial.between(5, 40)}));

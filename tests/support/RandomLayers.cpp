@@ -28,13 +28,16 @@ Window randomWindow(Trial &trial, int64_t extent, bool transposed, bool keepsSma
 }
 
 Layer randomLayer(Trial &trial, const Term &x, bool transposed, bool depthwise) {
+  const Index shape = x.typicalShape();
   Layer layer;
   for (int64_t axis = 2; axis < x.rank(); ++axis)
-    layer.windows.push_back(randomWindow(trial, x.shape()[axis], transposed, x.rank() == 5));
-  if (trial.chance(0.4) && *std::min_element(x.shape().begin() + 2, x.shape().end()) >= 2)
+    layer.windows.push_back(randomWindow(trial, x.typicalShape()[axis], transposed, x.rank() == 5));
+  if (trial.chance(0.4) && *std::min_element(shape.begin() + 2, shape.end()) >= 2)
     layer.windows.assign(
         x.rank() - 2, trial.pick<Window>({{3, 1, 1, 1, 1}, {1}, {4, 2, 1, 1, 1}, {2, 2}, {3, 2, 1, 1, 1}}));
-  layer.groups = depthwise ? x.shape()[1] : trial.chance(0.7) ? 1 : randomDivisor(trial, x.shape()[1]);
+  layer.groups = depthwise           ? x.typicalShape()[1]
+                 : trial.chance(0.7) ? 1
+                                     : randomDivisor(trial, x.typicalShape()[1]);
   int64_t perGroup = depthwise           ? trial.pick({1, 1, 1, 2, 3})
                      : layer.groups == 1 ? randomChannels(trial)
                                          : trial.pick({1, 2, 3, 4, 8, 16});
@@ -44,11 +47,18 @@ Layer randomLayer(Trial &trial, const Term &x, bool transposed, bool depthwise) 
   return layer;
 }
 
+/// An input or a constant, which can only have fixed extents.
+Term randomOperand(Trial &trial, const Extents &extents, double deviation, double mean) {
+  const Array values = trial.data(trial.shapeOf(extents), deviation, mean);
+  return trial.chance(0.5) && extents.isFixed() ? trial.constant(values) : trial.input(values, extents);
+}
+
 Term randomPad(Trial &trial, const Term &x) {
   std::string mode = trial.pick({"constant", "constant", "reflect", "replicate", "circular"});
   Index before(x.rank(), 0), after = before;
   for (int64_t axis = trial.pick({1, 2, 2}); axis < x.rank(); ++axis) {
-    int64_t most = std::min<int64_t>(x.shape()[axis] - 1, 2), least = mode == "constant" ? -most / 2 : 0;
+    int64_t most = std::min<int64_t>(x.typicalShape()[axis] - 1, 2),
+            least = mode == "constant" ? -most / 2 : 0;
     before[axis] = trial.between(least, most);
     after[axis] = trial.between(least, most);
   }
@@ -102,15 +112,19 @@ Term randomDepthwiseDeconv(Trial &trial, const Term &x) {
 }
 
 Term randomGroupNorm(Trial &trial, const Term &x) {
-  int64_t batch = x.shape()[0], channels = x.shape()[1], groups = randomDivisor(trial, channels);
+  int64_t batch = x.typicalShape()[0], channels = x.typicalShape()[1],
+          groups = randomDivisor(trial, channels);
   // A group of a few values may have almost no variance, and is then too ill conditioned to judge.
-  bool isGiven = trial.chance(0.2) || reference::product(x.shape()) < 16 * batch * groups;
-  Statistics statistics = isGiven ? Statistics{trial.input(trial.data({batch, groups})),
-                                               trial.constant(trial.data({batch, groups}, 0.2, 2))}
-                                  : moments(x, groups);
+  bool isGiven = trial.chance(0.2) || reference::product(x.typicalShape()) < 16 * batch * groups;
+  const Extents each{x.value.extents()[0], groups};
+  Statistics statistics =
+      isGiven ? Statistics{randomOperand(trial, each, 1, 0), randomOperand(trial, each, 0.2, 2)}
+              : moments(x, groups);
   Term weight = trial.chance(0.75) ? trial.constant(trial.data({channels}, 0.2, 1)) : Term();
   Term bias = trial.chance(0.75) ? trial.constant(trial.data({channels}, 0.2)) : Term();
-  return groupNorm(x, statistics, weight, bias, trial.pick({1e-5, 1e-3}));
+  // At other sizes any group may be that small.
+  return groupNorm(x, statistics, weight, bias,
+                   x.value.extents().withoutFirst(2).isFixed() ? trial.pick({1e-5, 1e-3}) : 0.1);
 }
 
 Term randomResample(Trial &trial, const Term &x) {
@@ -125,8 +139,8 @@ Term randomPool(Trial &trial, const Term &x) {
   Windows windows;
   for (int64_t axis = 2; axis < x.rank(); ++axis) {
     Window &w = windows.emplace_back(
-        Window{trial.between(1, std::min<int64_t>(x.shape()[axis], 4)), trial.between(1, 3)});
-    w.dilation = 2 * w.kernel <= x.shape()[axis] && trial.chance(0.2) ? 2 : 1;
+        Window{trial.between(1, std::min<int64_t>(x.typicalShape()[axis], 4)), trial.between(1, 3)});
+    w.dilation = 2 * w.kernel <= x.typicalShape()[axis] && trial.chance(0.2) ? 2 : 1;
     w.before = trial.between(0, w.kernel / 2);
     w.after = trial.between(0, w.kernel / 2);
   }
@@ -145,17 +159,19 @@ Term randomPostOp(Trial &trial, const Term &x) {
                {x});
   if (trial.chance(0.15))
     return batchNorm(trial, x);
-  Index shape(x.shape().begin() + trial.pick<int64_t>({0, 0, 1, x.rank()}), x.shape().end());
-  for (int64_t &extent : shape)
+  return randomArithmetic(trial, x, trial.pick({"add", "add", "sub", "mul", "div", "min", "max", "prelu"}));
+}
+
+Term randomArithmetic(Trial &trial, const Term &x, const std::string &function) {
+  Extents shape = x.value.extents().withoutFirst(trial.pick<int64_t>({0, 0, 1, x.rank()}));
+  for (Extent &extent : shape)
     extent = trial.chance(0.6) ? extent : 1;
-  std::string function = trial.pick({"add", "add", "sub", "mul", "div", "min", "max", "prelu"});
-  Array values = trial.data(shape, function == "div" ? 0.2 : 1, function == "div" ? 2 : 0);
-  Term other = trial.chance(0.5) ? trial.input(values) : trial.constant(values);
+  Term other = function == "div" ? randomOperand(trial, shape, 0.2, 2) : randomOperand(trial, shape, 1, 0);
   return function == "div" || trial.chance(0.7) ? map(function, {x, other}) : map(function, {other, x});
 }
 
 Term randomMovement(Trial &trial, const Term &x) {
-  int64_t axis = trial.between(0, x.rank() - 1), extent = x.shape()[axis];
+  int64_t axis = trial.between(0, x.rank() - 1), extent = x.typicalShape()[axis];
   switch (trial.between(0, 5)) {
   case 0: {
     int64_t start = trial.between(0, extent - 1), step = trial.pick({1, 1, 2, -1, -3});
@@ -167,11 +183,17 @@ Term randomMovement(Trial &trial, const Term &x) {
     std::ranges::generate(indices, [&] { return trial.between(0, extent - 1); });
     return gather(x, axis, indices);
   }
-  case 2:
-    return transpose(x, trial.permutation(x.rank()));
+  case 2: {
+    // Channels cannot be open.
+    Index perm = trial.permutation(x.rank());
+    if (!x.value.extents()[perm[1]].isFixed())
+      std::iter_swap(perm.begin() + 1, std::ranges::find(perm, 1));
+    return transpose(x, perm);
+  }
   case 3:
-    return reshape(x,
-                   {x.shape()[0], x.shape()[2], reference::product(x.shape()) / x.shape()[0] / x.shape()[2]});
+    if (const Index &shape = x.shape(); x.value.extents().isFixed())
+      return reshape(x, {shape[0], shape[2], reference::product(shape) / shape[0] / shape[2]});
+    return flatten(x, 2);
   case 4:
     return concat(x, slice(x, axis, 0, trial.between(1, extent)), axis);
   default:
@@ -180,7 +202,7 @@ Term randomMovement(Trial &trial, const Term &x) {
 }
 
 Term randomBranch(Trial &trial, const Term &x) {
-  int64_t channels = x.shape()[1];
+  int64_t channels = x.typicalShape()[1];
   if (trial.chance(0.4))
     return map("add", {x, conv(trial, x, {channels, centred(x, 3)})});
   if (trial.chance(0.6))

@@ -5,10 +5,10 @@
 
 #include <gtest/gtest.h>
 
-/// A test that runs `cases` times, each with a `trial` of its own seed.
+/// A test that runs `cases` times the `effort`, each with a `trial` of its own seed.
 #define RANDOM_TEST(Suite, cases)                                                                            \
   struct Suite : ::lamella::test::TrialTest, testing::WithParamInterface<int> {};                            \
-  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Range(0, cases));                                               \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Range(0, (cases) * ::lamella::test::effort()));                 \
   TEST_P(Suite, MatchesTheReference)
 
 namespace lamella::test {
@@ -40,6 +40,7 @@ Term randomPrimitive(Trial &trial, const Term &x);
 
 /// An activation, or arithmetic with an operand that broadcasts.
 Term randomPostOp(Trial &trial, const Term &x);
+Term randomArithmetic(Trial &trial, const Term &x, const std::string &function);
 /// These keep a rank of 3 to 5.
 Term randomMovement(Trial &trial, const Term &x);
 Term randomBranch(Trial &trial, const Term &x);

@@ -35,10 +35,10 @@ Term convolve(Trial &trial, const Term &x, const Layer &layer, bool transposed) 
                       .dilation = column(windows, &Window::dilation),
                       .groups = layer.groups};
   if (!transposed)
-    return {lamella::conv(x.value, weight.value, options),
+    return {lamella::conv(x.value, weight.value, options, {.dtype = trial.convDtype}),
             reference::conv(x.expected, weight.expected, bias.expected, windows, layer.groups)};
   options.outputPadding = column(windows, &Window::outputPadding);
-  return {lamella::deconv(x.value, weight.value, options),
+  return {lamella::deconv(x.value, weight.value, options, {.dtype = trial.convDtype}),
           reference::deconv(x.expected, weight.expected, bias.expected, windows, layer.groups)};
 }
 
@@ -81,6 +81,8 @@ Term dequantized(Trial &trial, const Term &bytes, int64_t axis, ZeroPoint kind) 
   return {dequantize(bytes.value, {1.0, zero.value, axis}),
           reference::map("sub", {bytes.expected, reference::reshape(zero.expected, shape)})};
 }
+
+Term cast(const Term &x, DType dtype) { return {lamella::cast(x.value, dtype), rounded(x.expected, dtype)}; }
 
 Windows centred(const Term &x, int64_t kernel, int64_t stride) {
   return Windows(x.rank() - 2,
@@ -203,6 +205,14 @@ Term softmax(const Term &x, const Index &axes) {
   return {lamella::softmax(x.value, axes), reference::softmax(x.expected, axes)};
 }
 
+Term flatten(const Term &x, int64_t first) {
+  const Extents extents = x.value.extents();
+  Index shape(x.shape().begin(), x.shape().begin() + first);
+  shape.push_back(reference::product({x.shape().begin() + first, x.shape().end()}));
+  return {lamella::reshape(x.value, extents.first(first).followedBy({extents.withoutFirst(first).product()})),
+          reference::reshape(x.expected, shape)};
+}
+
 Term reshape(const Term &x, const Index &shape) {
   return {lamella::reshape(x.value, shape), reference::reshape(x.expected, shape)};
 }
@@ -216,10 +226,12 @@ Term gather(const Term &x, int64_t axis, const Index &indices) {
 }
 
 Term slice(const Term &x, int64_t axis, int64_t start, int64_t size, int64_t step) {
+  // At other sizes than the typical one, the bounds may pass the end, which holds them back.
+  const int64_t stop = start + size * step, last = x.shape()[axis] - 1;
   Index indices;
-  for (int64_t i = 0; i < size; ++i)
-    indices.push_back(start + i * step);
-  int64_t stop = start + size * step;
+  for (int64_t i = step > 0 ? start : std::min(start, last); i >= 0 && i <= last && (stop - i) * step > 0;
+       i += step)
+    indices.push_back(i);
   return {lamella::slice(x.value, {axis, start, stop < 0 ? std::nullopt : std::optional(stop), step}),
           reference::gather(x.expected, axis, indices)};
 }

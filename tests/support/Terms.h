@@ -23,6 +23,7 @@ Array randomBytes(Trial &trial, const Index &shape, DType dtype, int64_t largest
 enum class ZeroPoint : uint8_t { none, common, perChannel, atRunTime };
 /// With a scale of 1 and a fresh zero point.
 Term dequantized(Trial &trial, const Term &bytes, int64_t axis, ZeroPoint kind);
+Term cast(const Term &x, DType dtype);
 
 /// With a fresh weight and bias.
 Term linear(Trial &trial, const Term &x, int64_t features);
@@ -48,6 +49,8 @@ Term upsample(const Term &x, const std::string &mode, int64_t factor);
 Term reduce(const Term &x, const std::string &kind, const Index &axes);
 Term softmax(const Term &x, const Index &axes);
 
+/// Joins the axes from `first` on.
+Term flatten(const Term &x, int64_t first);
 Term reshape(const Term &x, const Index &shape);
 Term transpose(const Term &x, const Index &perm);
 Term gather(const Term &x, int64_t axis, const Index &indices);

@@ -1,10 +1,12 @@
 #include "tests/support/Trial.h"
 
 #include "tests/support/GuardedBuffer.h"
+#include "tests/support/GuardedLibrary.h"
 
 #include <cmath>
 #include <deque>
 #include <limits>
+#include <malloc.h>
 #include <numeric>
 
 #include <gtest/gtest.h>
@@ -44,13 +46,6 @@ Tensor toTensor(const Array &array, DType dtype) {
   return tensor;
 }
 
-Array rounded(Array array, DType dtype) {
-  Tensor tensor = toTensor(array, dtype);
-  for (int64_t i = 0; i < tensor.count(); ++i)
-    array.values[i] = tensor.get(i);
-  return array;
-}
-
 std::span<const uint8_t> bytesOf(const Tensor &tensor) {
   return {static_cast<const uint8_t *>(tensor.data()), size_t(tensor.bytes())};
 }
@@ -61,8 +56,16 @@ bool keepsSubnormals() {
   return half * 2 == smallest;
 }
 
-/// Calls the model, and checks that it touches nothing but its outputs.
-std::vector<Tensor> runGuarded(const Model &model, const std::vector<Tensor> &inputs, Placement placement) {
+/// While it lives, glibc fills what it allocates with the complement of the given byte. So a workspace starts
+/// as NaN.
+struct RubbishInFreshMemory {
+  RubbishInFreshMemory() { mallopt(M_PERTURB, 0x100); }
+  ~RubbishInFreshMemory() { mallopt(M_PERTURB, 0); }
+};
+
+/// Calls the model, or `library` at its sizes, and checks that it touches nothing but its outputs.
+std::vector<Tensor> runGuarded(const Model &model, const std::vector<Tensor> &inputs, Placement placement,
+                               const GuardedLibrary *library = nullptr) {
   std::deque<GuardedBuffer> buffers;
   std::vector<const void *> sources;
   std::vector<void *> targets;
@@ -75,7 +78,12 @@ std::vector<Tensor> runGuarded(const Model &model, const std::vector<Tensor> &in
         (port.overwrites ? buffers[*port.overwrites] : buffers.emplace_back(port.bytes, placement))
             .contents.data());
 
-  model.run(sources, targets);
+  if (library) {
+    library->run(model.sizes(), sources, targets, placement);
+  } else {
+    const RubbishInFreshMemory rubbish;
+    model.run(sources, targets);
+  }
 
   EXPECT_TRUE(keepsSubnormals()) << "the call changed the floating-point mode";
   for (const GuardedBuffer &buffer : buffers)
@@ -91,10 +99,11 @@ std::vector<Tensor> runGuarded(const Model &model, const std::vector<Tensor> &in
   return results;
 }
 
-/// The graph's text without its weights.
-std::string outline(const Graph &graph) {
-  std::string text = graph.toMlir();
-  return text.substr(0, std::min(text.find("\n#loc", text.find("return")), text.find("{-#")));
+void expectSameBits(const std::vector<Tensor> &found, const std::vector<Tensor> &expected,
+                    const std::string &where) {
+  for (size_t i = 0; i < found.size(); ++i)
+    EXPECT_TRUE(std::ranges::equal(bytesOf(found[i]), bytesOf(expected[i])))
+        << "output " << i << " differs " << where;
 }
 
 std::mt19937_64 seededByTestName() {
@@ -107,6 +116,23 @@ std::mt19937_64 seededByTestName() {
 
 } // namespace
 
+Array rounded(Array array, DType dtype) {
+  Tensor tensor = toTensor(array, dtype);
+  for (int64_t i = 0; i < tensor.count(); ++i)
+    array.values[i] = tensor.get(i);
+  return array;
+}
+
+std::string outline(const Graph &graph) {
+  std::string text = graph.toMlir();
+  return text.substr(0, std::min(text.find("\n#loc", text.find("return")), text.find("{-#")));
+}
+
+int effort() {
+  const char *given = std::getenv("LAMELLA_EFFORT");
+  return given ? std::stoi(given) : 1;
+}
+
 std::vector<std::string> testedCpus() {
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx2"))
@@ -115,7 +141,7 @@ std::vector<std::string> testedCpus() {
   return {""};
 }
 
-Trial::Trial() : random(seededByTestName()) {}
+Trial::Trial(Sizes sizes) : sizes(std::move(sizes)), random(seededByTestName()) {}
 
 int64_t Trial::between(int64_t low, int64_t high) { return std::uniform_int_distribution(low, high)(random); }
 
@@ -128,10 +154,19 @@ Index Trial::permutation(int64_t count) {
   return order;
 }
 
+Index Trial::shapeOf(const Extents &extents) const {
+  Index shape;
+  for (const Extent &extent : extents)
+    shape.push_back(extent.with({sizes.begin(), sizes.end()}).typical());
+  return shape;
+}
+
 Array Trial::data(const Index &shape, double deviation, double mean) {
+  std::mt19937_64 own(random());
+  std::uniform_int_distribution whole(-4, 4);
   std::normal_distribution normal(mean, deviation);
   return Array::generate(
-      shape, [&](const Index &) { return wholeNumbers ? float(between(-4, 4)) : float(normal(random)); });
+      shape, [&](const Index &) { return wholeNumbers ? float(whole(own)) : float(normal(own)); });
 }
 
 void Trial::useWholeNumbers() {
@@ -155,7 +190,7 @@ Term Trial::constant(const Array &values, DType dtype) {
 }
 
 void Trial::output(const Term &term, Layout layout, const Value &overwrites) {
-  ASSERT_EQ(term.value.shape(), term.shape());
+  ASSERT_EQ(shapeOf(term.value.extents()), term.shape());
   graph.output("y" + std::to_string(outputs.size()), term.value, {tagOf(layout, term.rank()), overwrites});
   outputs.push_back(stored(term.expected, layout, 0));
 }
@@ -197,26 +232,26 @@ void Trial::checkOn(const std::string &cpu, Algorithm algorithm) {
        {std::pair(1, Placement::endsAtFault), {2, Placement::startsAtFault}, {7, Placement::unaligned}}) {
     std::vector<Tensor> results =
         runGuarded(graph.compile({cpu, threads, algorithm, precision}), feeds, placement);
-    for (size_t i = 0; i < results.size(); ++i) {
-      if (baseline.empty())
+    if (baseline.empty()) {
+      for (size_t i = 0; i < results.size(); ++i)
         compare(results[i], outputs[i], "output " + std::to_string(i));
-      else
-        EXPECT_TRUE(std::ranges::equal(bytesOf(results[i]), bytesOf(baseline[i])))
-            << "output " << i << " differs on " << threads << " threads";
-    }
-    if (baseline.empty())
       baseline = results;
+    } else {
+      expectSameBits(results, baseline, "on " + std::to_string(threads) + " threads");
+    }
   }
 }
 
-void Trial::checkWith(const Model &model) const {
+void Trial::checkWith(const Model &model, const GuardedLibrary *library) const {
   std::vector<Tensor> feeds;
   for (const Port &port : model.inputs())
     feeds.push_back(toTensor(inputs[feeds.size()], port.dtype));
-  for (Placement placement : {Placement::endsAtFault, Placement::startsAtFault}) {
+  for (Placement placement : {Placement::endsAtFault, Placement::startsAtFault, Placement::unaligned}) {
     const std::vector<Tensor> results = runGuarded(model, feeds, placement);
     for (size_t i = 0; i < results.size(); ++i)
       compare(results[i], outputs[i], "output " + std::to_string(i));
+    if (library)
+      expectSameBits(runGuarded(model, feeds, placement, library), results, "in the library");
   }
 }
 

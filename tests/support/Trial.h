@@ -21,6 +21,8 @@ struct Term {
   Array expected;
 
   const Index &shape() const { return expected.shape; }
+  /// What random choices go by, so that a trial builds the same graph at any sizes.
+  Index typicalShape() const { return value.shape(); }
   int64_t rank() const { return expected.rank(); }
 };
 
@@ -29,10 +31,16 @@ enum class Layout : uint8_t { plain, channelsLast, blocked4 = 4, blocked8 = 8, b
 
 constexpr double kOpTolerance = 2e-5, kNetworkTolerance = 1e-4;
 
+/// How many times more work than usual the random tests and the load tests do: `LAMELLA_EFFORT`, or 1.
+int effort();
+
+class GuardedLibrary;
+
 class Trial {
 public:
   /// The running test's name seeds the trial. Set `LAMELLA_SEED` to a number to draw other cases.
-  Trial();
+  /// The reference is computed at `sizes`. Any dimension that they leave out has its typical size.
+  explicit Trial(Sizes sizes = {});
 
   int64_t between(int64_t low, int64_t high);
   bool chance(double probability);
@@ -40,14 +48,16 @@ public:
     return choices.begin()[between(0, std::ssize(choices) - 1)];
   }
   Index permutation(int64_t count);
-  /// Normal values that f32 holds exactly, or small integers after `useWholeNumbers`.
+  Index shapeOf(const Extents &extents) const;
+  /// Normal values that f32 holds exactly, or small integers after `useWholeNumbers`. What is drawn after
+  /// them does not depend on their shape.
   Array data(const Index &shape, double deviation = 1, double mean = 0);
   /// Sums and products are then exact, so no error is allowed.
   void useWholeNumbers();
 
   /// The values are rounded to `dtype`.
   Term input(const Array &values, Layout layout = Layout::plain, DType dtype = DType::f32);
-  /// With the graph's dimensions in `shape`, whose typical sizes are those of the values.
+  /// With the graph's dimensions in `shape`.
   Term input(const Array &values, const Extents &shape, Layout layout = Layout::plain,
              DType dtype = DType::f32);
   Term constant(const Array &values, DType dtype = DType::f32);
@@ -57,8 +67,9 @@ public:
   /// The CPU is the host or `haswell`, by the seed.
   void check(Algorithm algorithm = Algorithm::automatic);
   void checkOn(const std::string &cpu, Algorithm algorithm = Algorithm::automatic);
-  /// Runs a model that another trial has compiled from the same graph, with the buffers placed both ways.
-  void checkWith(const Model &model) const;
+  /// Runs a model that another trial has compiled from the same graph, with the buffers placed in each way.
+  /// A `library` of that graph must give the same bits.
+  void checkWith(const Model &model, const GuardedLibrary *library = nullptr) const;
   /// Compiles a library in the current folder, and has the command `runner` run it.
   void checkLibrary(const std::string &cpu, const std::string &runner, Algorithm algorithm);
 
@@ -68,17 +79,24 @@ public:
   /// Of the convs that follow. Bytes are drawn up to `largestWeight` in magnitude, and dequantized.
   DType weightDtype = DType::f32;
   int64_t largestWeight = 128;
+  std::optional<DType> convDtype;
   Precision precision = Precision::f32;
   Graph graph;
 
 private:
   void compare(const Tensor &found, const Array &expected, const std::string &name) const;
 
+  Sizes sizes;
   std::mt19937_64 random;
   bool wholeNumbers = false;
   /// As the caller stores them.
   std::vector<Array> inputs, outputs;
 };
+
+Array rounded(Array array, DType dtype);
+
+/// The graph's text without its weights.
+std::string outline(const Graph &graph);
 
 /// The host, and the AVX2 baseline if the host can run it.
 std::vector<std::string> testedCpus();
