@@ -2,6 +2,12 @@
 foreach(format safetensors npy yaml onnx)
   lamella_executable(fuzz-${format} EXCLUDE_FROM_ALL Reader.cpp)
   target_compile_definitions(fuzz-${format} PRIVATE LAMELLA_FORMAT="${format}")
-  target_link_libraries(fuzz-${format} PRIVATE Lamella)
+  if(format MATCHES "safetensors|npy")
+    # Without the compiler these build in seconds, and have far fewer counters to scan after each input.
+    target_include_directories(fuzz-${format} PRIVATE ${PROJECT_SOURCE_DIR}/frontend/include)
+    target_link_libraries(fuzz-${format} PRIVATE LamellaRuntime)
+  else()
+    target_link_libraries(fuzz-${format} PRIVATE Lamella)
+  endif()
   target_link_options(fuzz-${format} PRIVATE -fsanitize=fuzzer)
 endforeach()

@@ -5,10 +5,12 @@
 
 namespace {
 
+constexpr std::string_view kFormat = LAMELLA_FORMAT;
+
 void read(const std::filesystem::path &path) {
-  if (path.extension() == ".safetensors")
+  if constexpr (kFormat == "safetensors")
     lamella::readSafetensors(path);
-  else if (path.extension() == ".npy")
+  else if constexpr (kFormat == "npy")
     lamella::readNpy(path);
   else
     lamella::loadGraph(path).plan({.threads = 2});
