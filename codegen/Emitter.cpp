@@ -276,8 +276,24 @@ Index Emitter::lookUp(ArrayRef<int64_t> values, const Index &position) {
   return lookUp(llvm::to_vector_of<int32_t>(values), position);
 }
 
-int64_t Emitter::reserve(int64_t count) {
+Value Emitter::onStack(ArrayRef<Value> values, int64_t room) {
+  const Type i64 = builder().getI64Type();
+  const Value array = create<LLVM::AllocaOp>(pointer, i64, valueOf(std::ssize(values) + room), 8);
+  for (auto [position, value] : llvm::enumerate(values))
+    create<LLVM::StoreOp>(value, address(array, i64, int64_t(position)));
+  return array;
+}
 
+Index Emitter::numberAt(Value array, const Index &position) {
+  const Type i64 = builder().getI64Type();
+  return bounded(create<LLVM::LoadOp>(i64, address(array, i64, position)), 0, kAnyNumber);
+}
+
+void Emitter::setNumberAt(Value array, const Index &position, const Index &number) {
+  create<LLVM::StoreOp>(valueOf(number), address(array, builder().getI64Type(), position));
+}
+
+int64_t Emitter::reserve(int64_t count) {
   return std::exchange(reserved, reserved + ir::roundUp(count, kLine));
 }
 

@@ -14,6 +14,8 @@ using Vectors = SmallVector<Lanes>;
 /// The f32 values in a cache line.
 constexpr int64_t kLine = 16;
 constexpr int64_t kPage = 4096;
+/// The upper bound of an offset or a count that nothing more is known of.
+constexpr double kAnyNumber = 0x1p48;
 
 /// Emits one function's control flow, integers and tables, so that a generator reads like its loop nest.
 class Emitter {
@@ -86,6 +88,12 @@ public:
   Value table(mlir::DenseElementsAttr values);
   Index lookUp(ArrayRef<int32_t> values, const Index &position);
   Index lookUp(ArrayRef<int64_t> values, const Index &position);
+  /// The address of an array on the stack that holds `values`, which are i64 or pointers, and has `room` for
+  /// more.
+  Value onStack(ArrayRef<Value> values, int64_t room = 0);
+  /// An element of an array of i64 that are not negative.
+  Index numberAt(Value array, const Index &position);
+  void setNumberAt(Value array, const Index &position, const Index &number);
 
   /// Room for this many f32 values in the task's scratch, as an offset in f32 values.
   int64_t reserve(int64_t count);

@@ -45,14 +45,10 @@ private:
     Home home;
     int64_t which;
   };
-  struct Step {
+  struct Code {
+    int64_t number;
     std::string symbol;
     Extent tasks;
-    int64_t table;
-  };
-
-  struct Code {
-    std::string symbol;
     int64_t scratchBytes = 0;
   };
   /// For one kernel: where its table starts, and where the tensors that are live during it end.
@@ -140,20 +136,22 @@ private:
       table.push_back(place.which);
       key += char(place.home);
       if (place.home == Home::Blob || place.home == Home::Constant)
-        loops.function.lastReads[place.which] = std::ssize(steps) + std::ssize(taskCounts) - 1;
+        loops.function.lastReads[place.which] = std::ssize(stepCodes) + std::ssize(taskCounts) - 1;
     }
     table.push_back(inTable(kernel.getOffsets()->back()));
     occupy(kernel.getOffsets()->back(), ir::partialSumBytes(kernel).typical(), turns.size() - 1);
 
     Scratch &scratch = loops.function.scratch.emplace_back();
     for (auto [step, tasks] : llvm::enumerate(taskCounts)) {
-      auto [entry, isNew] =
-          symbols.try_emplace(key + char(step), loops.function.symbol + std::to_string(symbols.size()));
+      auto [entry, isNew] = symbols.try_emplace(
+          key + char(step),
+          Code{std::ssize(symbols), loops.function.symbol + std::to_string(symbols.size()), tasks});
       Code &code = entry->second;
       if (isNew)
         code.scratchBytes = emitStep(nextPart(), code.symbol, kernel, step, homes);
       scratch.bytes = std::max(scratch.bytes, code.scratchBytes);
-      steps.push_back({code.symbol, tasks, start});
+      stepCodes.push_back(code.number);
+      stepTables.push_back(start);
       loops.function.widestStep = std::max(loops.function.widestStep, tasks.highest());
     }
   }
@@ -178,28 +176,31 @@ private:
         emitter.create<LLVM::AllocaOp>(pointer, pointer, emitter.valueOf(int64_t(kClosureFields)), 8);
     for (int64_t field : {kBuffers, kConstants, kWorkspace})
       emitter.create<LLVM::StoreOp>(body->getArgument(field), emitter.address(closure, i64, field));
-    const Value tables = steps.empty() ? Value() : emitter.table(builder.getI64TensorAttr(table));
     auto set = [&](ClosureField field, Value value) {
       emitter.create<LLVM::StoreOp>(value, emitter.address(closure, i64, int64_t(field)));
     };
-    const Value offsets =
-        edges ? emitter.create<LLVM::AllocaOp>(pointer, i64, emitter.valueOf(edges->top() + 1), 8) : Value();
-    emitter.when(isNotEmpty(emitter, source, sizes), [&] {
+    emitter.when({0 < Index(std::ssize(stepCodes)), isNotEmpty(emitter, source, sizes)}, [&] {
       if (edges) {
         bindSizes(emitter, source, sizes);
-        for (auto [number, offset] : llvm::enumerate(edges->emit(emitter)))
-          emitter.create<LLVM::StoreOp>(emitter.valueOf(offset),
-                                        emitter.address(offsets, i64, int64_t(number)));
         set(kSizes, sizes);
-        set(kEdges, offsets);
+        set(kEdges, edges->emit(emitter));
       }
-      for (const Step &step : steps) {
-        set(kStepTable, emitter.address(tables, i64, step.table));
-        const Value task = emitter.create<LLVM::AddressOfOp>(pointer, step.symbol);
+      // A loop, since LLVM's time grows with the square of a long row of calls.
+      SmallVector<Value> addresses(symbols.size()), taskCounts(symbols.size());
+      for (const Code &code : llvm::make_second_range(symbols)) {
+        addresses[code.number] = emitter.create<LLVM::AddressOfOp>(pointer, code.symbol);
+        taskCounts[code.number] = emitter.valueOf(emitter.indexOf(code.tasks));
+      }
+      const Value bodies = emitter.onStack(addresses), tasks = emitter.onStack(taskCounts);
+      const Value tables = emitter.table(builder.getI64TensorAttr(table));
+      emitter.loop(std::ssize(stepCodes), [&](const Index &step) {
+        const Index code = emitter.lookUp(stepCodes, step);
+        set(kStepTable, emitter.address(tables, i64, emitter.lookUp(stepTables, step)));
+        const Value task = emitter.create<LLVM::LoadOp>(pointer, emitter.address(bodies, i64, code));
         emitter.create<LLVM::CallOp>(
             taking({pointer, i64, pointer, pointer}),
-            ValueRange{parallelFor, context, emitter.valueOf(emitter.indexOf(step.tasks)), task, closure});
-      }
+            ValueRange{parallelFor, context, emitter.valueOf(emitter.numberAt(tasks, code)), task, closure});
+      });
     });
     emitter.create<LLVM::ReturnOp>(ValueRange());
   }
@@ -213,7 +214,8 @@ private:
   DenseMap<Value, size_t> occupiedUntil;
   std::map<std::string, Code> symbols; // by what the step does
   std::vector<Turn> turns;
-  std::vector<Step> steps;
+  /// For each step: the number of its code, and where its table starts.
+  std::vector<int64_t> stepCodes, stepTables;
   std::vector<int64_t> table;
 };
 

@@ -56,7 +56,8 @@ public:
                ir::Message("error: expected a size from 0 to {} for {}, found {}",
                            {std::to_string(kMaxOpenSize), name, Extent::dimension(name, 1)}));
 
-    const Index bytes = WorkspaceEdges(function).emit(emitter).back();
+    const WorkspaceEdges edges(function);
+    const Index bytes = emitter.numberAt(edges.emit(emitter), edges.top());
     storeField(needs, offsetof(lamella_needs, shared_bytes),
                bytes * isFilled(ir::dimensionsOf(function)) + abi::kAlignment + abi::kSlackBytes);
     const Value null = emitter.create<LLVM::ZeroOp>(emitter.pointer);
@@ -235,16 +236,36 @@ int64_t WorkspaceEdges::numberAt(int64_t offset) const {
   return llvm::lower_bound(edges, offset) - edges.begin();
 }
 
-SmallVector<Index> WorkspaceEdges::emit(Emitter &emitter) const {
-  SmallVector<Index> offsets;
-  Index reached = 0;
+// A loop over a table, so that the code grows only with the number of different sizes. An edge at which
+// nothing ends has a row of no bytes, which brings it up to the edge before.
+Value WorkspaceEdges::emit(Emitter &emitter) const {
+  llvm::SetVector<Value> sizes;
+  llvm::DenseMap<Value, int64_t> sizeNumbers;
+  SmallVector<int64_t> rowEnds, rowStarts, rowSizes;
+  auto addRow = [&](int64_t end, const Buffer &buffer) {
+    const Value bytes = emitter.valueOf(emitter.indexOf(buffer.bytes));
+    rowEnds.push_back(numberAt(end));
+    rowStarts.push_back(numberAt(buffer.start));
+    rowSizes.push_back(sizeNumbers.try_emplace(bytes, sizes.size()).first->second);
+    sizes.insert(bytes);
+  };
   for (int64_t edge : edges) {
-    if (const auto buffers = ending.find(edge); buffers != ending.end())
-      for (const Buffer &buffer : buffers->second)
-        reached = max(reached, offsets[numberAt(buffer.start)] + emitter.indexOf(buffer.bytes));
-    offsets.push_back(reached);
+    const auto buffers = ending.find(edge);
+    for (const Buffer &buffer : buffers == ending.end() ? std::vector<Buffer>{{0, 0}} : buffers->second)
+      addRow(edge, buffer);
   }
-  offsets.push_back(ceilDiv(reached, kPage) * kPage);
+
+  const Value bytes = emitter.onStack(sizes.getArrayRef()),
+              offsets = emitter.onStack({emitter.valueOf(0)}, top());
+  emitter.setNumberAt(offsets, top(), 0);
+  emitter.loop(std::ssize(rowEnds), [&](const Index &row) {
+    const Index end = emitter.numberAt(offsets, emitter.lookUp(rowStarts, row)) +
+                      emitter.numberAt(bytes, emitter.lookUp(rowSizes, row));
+    const Index reached = max(emitter.numberAt(offsets, top()), end);
+    emitter.setNumberAt(offsets, emitter.lookUp(rowEnds, row), reached);
+    emitter.setNumberAt(offsets, top(), reached);
+  });
+  emitter.setNumberAt(offsets, top(), ceilDiv(emitter.numberAt(offsets, top()), kPage) * kPage);
   return offsets;
 }
 

@@ -27,8 +27,8 @@ public:
   int64_t numberAt(int64_t offset) const;
   /// The edge after the last, where scratch starts.
   int64_t top() const { return std::ssize(edges); }
-  /// The offset of each edge, and of the top.
-  SmallVector<Index> emit(Emitter &emitter) const;
+  /// An array with the offset of each edge, and of the top.
+  Value emit(Emitter &emitter) const;
 
 private:
   struct Buffer {

@@ -60,7 +60,7 @@ public:
     if (isOpen)
       computeExtents();
     emitter.scratch =
-        inWorkspace(offset(kScratchOffset) + entry(kScratchStride) * emitter.bounded(worker, 0, kAny));
+        inWorkspace(offset(kScratchOffset) + entry(kScratchStride) * emitter.bounded(worker, 0, kAnyNumber));
     for (auto [index, type] : llvm::enumerate(kernel.getOperandTypes()))
       buffers.push_back(viewOf(index, type));
     for (Type type : kernel.getResultTypes())
@@ -101,8 +101,6 @@ public:
   }
 
 private:
-  static constexpr double kAny = 0x1p48;
-
   Value pointerAt(Value array, const Index &position) {
     return emitter.create<LLVM::LoadOp>(emitter.pointer,
                                         emitter.address(array, emitter.builder().getI64Type(), position));
@@ -118,13 +116,9 @@ private:
     });
   }
 
-  Index numberAt(Value array, const Index &position) {
-    Type i64 = emitter.builder().getI64Type();
-    return emitter.bounded(emitter.create<LLVM::LoadOp>(i64, emitter.address(array, i64, position)), 0, kAny);
-  }
-  Index entry(int64_t position) { return numberAt(fields[kStepTable], position); }
+  Index entry(int64_t position) { return emitter.numberAt(fields[kStepTable], position); }
   Index offset(int64_t position) {
-    return isOpen ? numberAt(fields[kEdges], entry(position)) : entry(position);
+    return isOpen ? emitter.numberAt(fields[kEdges], entry(position)) : entry(position);
   }
 
   Value inWorkspace(const Index &offset) {

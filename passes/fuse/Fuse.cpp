@@ -38,6 +38,9 @@ bool isLight(Operation *op) {
   return ir::isElementwise(op) || ir::isView(op) || isa<ir::ConcatOp, ir::PadOp>(op);
 }
 
+/// Each part of a concat is as much code as an op.
+size_t sizeOf(Operation *op) { return isa<ir::ConcatOp>(op) ? op->getNumOperands() : 1; }
+
 int64_t largeInputsOf(Operation *op) {
   return llvm::count_if(op->getOperands(),
                         [&](Value input) { return ir::countOf(input) == ir::countOf(op->getResult(0)); });
@@ -106,10 +109,12 @@ private:
     /// The op whose result is stored, or else the moments.
     Operation *root;
     ir::MomentsOp moments;
+    size_t size = 0;
   };
 
   void join(Operation *op, Group *group) {
     group->ops.push_back(op);
+    group->size += sizeOf(op);
     homes[op].insert(group);
   }
 
@@ -180,7 +185,7 @@ private:
                                                        : kMostRepeats;
     if (mustStore || copiesOf(readings) > kMostCopies || readers.size() > mostReaders ||
         (isRepeated && !ir::isView(op)) || (isMoved && ir::isStage(op)) ||
-        llvm::any_of(readers, [](Group *group) { return group->ops.size() >= kMostOps; }))
+        llvm::any_of(readers, [&](Group *group) { return group->size + sizeOf(op) > kMostOps; }))
       return startGroup({op});
 
     for (Group *group : readers)
@@ -277,6 +282,8 @@ LogicalResult fuse(func::FuncOp function) {
       return function.emitOpError("expected result ") << result << " to overwrite one of its arguments";
   for (ir::ConvOp conv : function.getOps<ir::ConvOp>())
     trimConv(conv);
+  for (ir::ConcatOp concat : function.getOps<ir::ConcatOp>())
+    splitWideConcat(concat);
   prepareBoundaries(function);
   eraseUnused(function);
   if (failed(Fuser(function).run()))

@@ -21,6 +21,9 @@ ir::KernelOp buildKernel(mlir::OpBuilder &builder, llvm::ArrayRef<mlir::Operatio
 /// Slices off the taps and the inputs that a conv never uses, so that its window holds neither.
 void trimConv(ir::ConvOp conv);
 
+/// Makes a concat of very many parts a tree of concats, which can go to separate kernels.
+void splitWideConcat(ir::ConcatOp concat);
+
 /// Removes empty tensors, and gives a copy to each result and reshape that could not do without one.
 void prepareBoundaries(mlir::func::FuncOp function);
 
