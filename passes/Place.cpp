@@ -1,6 +1,7 @@
 // The largest buffers are placed first, each at the lowest offset that is free for its whole lifetime.
 #include "passes/Place.h"
 
+#include "passes/Occupancy.h"
 #include "passes/Passes.h"
 
 #include <numeric>
@@ -59,21 +60,13 @@ int64_t assignOffsets(MutableArrayRef<Buffer> buffers, int64_t floor) {
     return std::tuple(b.bytes, b.last - b.first, a.first, a.slot) <
            std::tuple(a.bytes, a.last - a.first, b.first, b.slot);
   });
-  std::vector<std::vector<const Buffer *>> liveAt;
-  int64_t end = floor;
+  int64_t end = floor, turns = 0;
+  for (const Buffer &buffer : buffers)
+    turns = std::max(turns, buffer.last + 1);
+  Occupancy occupancy(turns);
   for (Buffer &buffer : buffers) {
-    buffer.offset = floor;
-    liveAt.resize(std::max<size_t>(liveAt.size(), buffer.last + 1));
-    std::vector<const Buffer *> rivals = liveAt[buffer.first];
-    for (int64_t time = buffer.first + 1; time <= buffer.last; ++time)
-      llvm::copy_if(liveAt[time], std::back_inserter(rivals),
-                    [&](const Buffer *other) { return other->first == time; });
-    llvm::sort(rivals, [](const Buffer *a, const Buffer *b) { return a->offset < b->offset; });
-    for (const Buffer *rival : rivals)
-      if (buffer.offset + buffer.bytes > rival->offset)
-        buffer.offset = std::max(buffer.offset, rival->offset + rival->bytes);
-    for (int64_t time = buffer.first; time <= buffer.last; ++time)
-      liveAt[time].push_back(&buffer);
+    buffer.offset = occupancy.firstFit(buffer.first, buffer.last, buffer.bytes, floor);
+    occupancy.take(buffer.first, buffer.last, buffer.offset, buffer.bytes);
     end = std::max(end, buffer.offset + buffer.bytes);
   }
   return end;
