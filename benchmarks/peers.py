@@ -21,8 +21,9 @@ SECONDS = 0.5
 def median_ms(run: Run, duration: float = SECONDS) -> float:
     def repeat(calls: int, seconds: float) -> list[float]:
         times: list[float] = []
-        deadline = time.perf_counter() + seconds
-        while (start := time.perf_counter()) < deadline or len(times) < calls:
+        begin = time.perf_counter()
+        # A peer's slowest fallbacks take seconds a call, and need no repeating to be found slow.
+        while (start := time.perf_counter()) < begin + (4 * duration if len(times) < calls else seconds):
             run()
             times.append(time.perf_counter() - start)
         return times
