@@ -249,7 +249,7 @@ LogicalResult verifyPlan(KernelOp kernel) {
     return kernel.emitOpError("expected lanes, and a tile no larger than its result");
   auto isWhole = [](auto axis) {
     auto [cell, tile, extent] = axis;
-    return cell >= 1 && (tile % cell == 0 || tile == extent);
+    return cell >= 1 && (tile % cell == 0 || tile == extent.highest());
   };
   if (kernel.moments() &&
       (cellOf(kernel).size() + 2 != shape.size() ||

@@ -251,7 +251,7 @@ KernelCost::KernelCost(ir::KernelOp kernel, const Machine &machine, ir::Algorith
   for (auto op : kernel.getBody()->getOps<ir::WeightGradientOp>())
     weightGradient.emplace(op, machine, algorithm);
   for (int64_t axis : llvm::seq(std::ssize(shape)))
-    isOpen.push_back(ir::isOpen(kernel.root(), axis));
+    highest.push_back(ir::extentsOf(kernel.root())[axis].highest());
   expressions.push_back(root.get());
   collect(kernel.root(), *root, identityAxes(std::ssize(shape)), Reading::turned);
 }
@@ -406,7 +406,7 @@ int64_t KernelCost::granule(const Choice &choice, int64_t axis) const {
 }
 
 int64_t KernelCost::longestTile(const Choice &choice, int64_t axis) const {
-  return isOpen[axis] ? ir::roundUp(shape[axis], granule(choice, axis)) : shape[axis];
+  return std::min(ir::roundUp(shape[axis], granule(choice, axis)), std::max(highest[axis], shape[axis]));
 }
 
 bool KernelCost::tileAffectsBits(const Choice &choice, int64_t axis) const {

@@ -47,7 +47,8 @@ public:
 
   ir::KernelOp kernel;
   const Extents shape;
-  llvm::SmallVector<bool> isOpen;
+  /// Above `shape` on an open axis.
+  Extents highest;
   /// In the order of the kernel's body.
   std::deque<ConvCost> convs;
   /// A kernel that computes a weight gradient has no other product.

@@ -167,7 +167,8 @@ TapFormula poolFormula(Rewriter &rewriter, PoolOp pool, int64_t a) {
   const Extent extent = extentsOf(pool.getInput())[a + 2];
   const int64_t kernel = pool.getKernel()[a], stride = pool.getStride()[a], dilation = pool.getDilation()[a];
   const bool isMean = pool.getCombiner() == Combiner::mean;
-  const Extent start = TapFormula::o() * stride - pool.getBefore()[a], t = TapFormula::t();
+  const Extent start = TapFormula::o() * stride - pool.getBefore()[a],
+               t = kernel == 1 ? Extent(0) : TapFormula::t();
   TapFormula taps{.size = extentsOf(pool)[a + 2],
                   .count = kernel,
                   .index = start + t * dilation,

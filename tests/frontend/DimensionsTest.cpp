@@ -68,6 +68,7 @@ INSTANTIATE_TEST_SUITE_P(
         "y: {op: pad, input: x, mode: reflect, padding: [[1, 2], [2, 0]]}",
         "s: {op: slice, input: x, axis: 3, start: -2, step: -2}, y: {op: concat, inputs: [x, s], axis: 3}",
         "t: {op: transpose, input: x, perm: [0, 3, 1, 2]}, y: {op: reshape, input: t, shape: [N, -1, H]}",
+        "s: {op: slice, input: x, axis: 3, stop: 11}, y: {op: group_norm, input: s, groups: 2}",
         "y: {op: pixel_shuffle, input: x, factor: 2}"));
 
 TEST_F(Dimensions, GiveOutputShapesAtAnySizes) {
