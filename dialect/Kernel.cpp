@@ -212,18 +212,27 @@ LogicalResult verifyMember(Operation *op) {
   return success();
 }
 
-LogicalResult verifySchedule(ConvOp conv) {
+/// For a conv, or for its weight's gradient.
+LogicalResult verifySchedule(Operation *op, const ConvGeometry &geometry) {
   constexpr int64_t kMostRegisters = 32;
-  auto schedule = conv->getAttrOfType<ScheduleAttr>(kScheduleAttr);
+  auto schedule = op->getAttrOfType<ScheduleAttr>(kScheduleAttr);
   if (!schedule)
-    return conv.emitOpError("expected a schedule in a planned kernel");
+    return op->emitOpError("expected a schedule in a planned kernel");
   const ArrayRef<int64_t> registers = schedule.getRegisters(), winograd = schedule.getWinograd();
-  if (std::ssize(registers) != rankOf(conv) ||
+  const size_t rank = geometry.axes.size() + 2;
+  if (registers.size() != rank ||
       llvm::any_of(registers, [](int64_t n) { return n < 1 || n > kMostRegisters; }))
-    return conv.emitOpError("expected 1 to ")
-           << kMostRegisters << " registers on each of " << rankOf(conv) << " axes";
-  if (schedule.getChunk() < 1 || (!winograd.empty() && !canUseWinograd(ConvGeometry(conv), winograd)))
-    return conv.emitOpError("expected a positive chunk, and Winograd tiles that serve this conv");
+    return op->emitOpError("expected 1 to ") << kMostRegisters << " registers on each of " << rank << " axes";
+  if (schedule.getChunk() < 1 || (!winograd.empty() && !canUseWinograd(geometry, winograd)))
+    return op->emitOpError("expected a positive chunk, and Winograd tiles that serve this conv");
+  return success();
+}
+
+LogicalResult verifySchedule(ConvOp conv) {
+  if (failed(verifySchedule(conv, ConvGeometry(conv))))
+    return failure();
+  const auto schedule = conv->getAttrOfType<ScheduleAttr>(kScheduleAttr);
+  const ArrayRef<int64_t> registers = schedule.getRegisters(), winograd = schedule.getWinograd();
   const Dot &dot = Dot::of(conv);
   // Packing changes the weight's dtype, so any float conv may round to bf16 here.
   if (TargetAttr::of(conv) && !serves(dot, conv, /*mayRoundToBf16=*/true))
@@ -259,6 +268,12 @@ LogicalResult verifyPlan(KernelOp kernel) {
   for (ReorderOp reorder : kernel.getBody()->getOps<ReorderOp>())
     if (reorder.getLanes() && *kernel.getLanes() < 0)
       return reorder.emitOpError("expected a kernel with an axis in its lanes");
+  for (WeightGradientOp gradient : kernel.getBody()->getOps<WeightGradientOp>()) {
+    if (!gradient.getBlock())
+      return gradient.emitOpError("expected a block in a planned kernel");
+    if (failed(verifySchedule(gradient, ConvGeometry(gradient))))
+      return failure();
+  }
   return success(llvm::all_of(kernel.getBody()->getOps<ConvOp>(),
                               [](ConvOp conv) { return succeeded(verifySchedule(conv)); }));
 }

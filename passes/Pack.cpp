@@ -193,12 +193,39 @@ func::FuncOp splitOffConstants(func::FuncOp main) {
   return prepare;
 }
 
-LogicalResult packWeights(func::FuncOp function) {
+void packWeights(func::FuncOp function) {
   Packer packer;
+  for (ir::KernelOp kernel : function.getOps<ir::KernelOp>())
+    packer.pack(kernel);
+}
+
+/// A plan may have been edited by hand, and each generator has its own choice of lanes.
+LogicalResult checkLanes(Operation *op) {
+  if (!isa<ir::ConvOp, ir::WeightGradientOp, ir::PackFilterOp>(op))
+    return success();
+  const int64_t lanes = lanesOf(op), last = ir::rankOf(op->getResult(0)) - 1;
+  if (lanes == (isa<ir::PackFilterOp>(op) ? 0 : 1) || (isa<ir::ConvOp>(op) && lanes == last))
+    return success();
+  return op->emitOpError("cannot have its lanes on axis ") << lanes;
+}
+
+LogicalResult checkPackedWeight(ir::ConvOp conv) {
+  const auto schedule = conv->getAttrOfType<ir::ScheduleAttr>(ir::kScheduleAttr);
+  const Type found = conv.getWeight().getType();
+  const Type packed = ir::withLayout(found, layoutFor(conv, schedule, ir::Dot::of(conv).weightDepth()));
+  if (found != packed)
+    return conv.emitOpError("expected its schedule's packed weight, ") << packed << ", found " << found;
+  return success();
+}
+
+LogicalResult checkPlans(func::FuncOp function, bool isPacked) {
   for (ir::KernelOp kernel : function.getOps<ir::KernelOp>()) {
     if (!kernel.getTile() || !ir::TargetAttr::of(kernel))
       return kernel.emitOpError("has no plan; run --lamella-plan first");
-    packer.pack(kernel);
+    for (Operation &op : *kernel.getBody())
+      if (failed(checkLanes(&op)) ||
+          (isPacked && isa<ir::ConvOp>(op) && failed(checkPackedWeight(cast<ir::ConvOp>(op)))))
+        return failure();
   }
   return success();
 }
@@ -222,13 +249,19 @@ struct PackPass : impl::PackBase<PackPass> {
         return signalPassFailure();
       }
     }
+    if (failed(checkPlans(main, /*isPacked=*/bool(existing))) ||
+        (existing && failed(checkPlans(existing, /*isPacked=*/true))))
+      return signalPassFailure();
     if (existing)
       return;
-    if (failed(packWeights(main)))
-      return signalPassFailure();
+    packWeights(main);
     func::FuncOp prepare = splitOffConstants(main);
-    if (failed(settle(main)) ||
-        (prepare && (failed(settle(prepare)) || failed(packWeights(prepare)) || failed(settle(prepare)))))
+    if (failed(settle(main)) || (prepare && failed(settle(prepare))))
+      return signalPassFailure();
+    if (!prepare)
+      return;
+    packWeights(prepare);
+    if (failed(settle(prepare)))
       signalPassFailure();
   }
 };

@@ -210,8 +210,34 @@ func.func @plan_of_a_faulty_conv(%x: !t) -> !t {
   ^bb0(%a: !t):
     // expected-error @below {{stride}}
     %0 = lamella.conv %a weight %a stride [0] dilation [1] padding [0] [0]
-        {schedule = #lamella.schedule<registers = [1, 1, 1], chunk = 1, unrolled = 0, winograd = [2], prefetch = false>}
+        {lamella.schedule = #lamella.schedule<registers = [1, 1, 1], chunk = 1, unrolled = 0, winograd = [2], prefetch = false>}
         : (!t, !t) -> !t
+    lamella.yield %0 : !t
+  }
+  return %y : !t
+}
+
+// -----
+
+!t = tensor<1x1x1xf32>
+func.func @gradient_without_a_schedule(%x: !t) -> !t {
+  %y = lamella.kernel(%x) tile [1, 1, 1] lanes 1 : (!t) -> !t {
+  ^bb0(%a: !t):
+    // expected-error @below {{expected a schedule in a planned kernel}}
+    %0 = lamella.weight_gradient %a, %a kernel [1] stride [1] dilation [1] before [0] parts 1 block [1, 1] : (!t, !t) -> !t
+    lamella.yield %0 : !t
+  }
+  return %y : !t
+}
+
+// -----
+
+!t = tensor<1x1x1xf32>
+func.func @gradient_without_a_block(%x: !t) -> !t {
+  %y = lamella.kernel(%x) tile [1, 1, 1] lanes 1 : (!t) -> !t {
+  ^bb0(%a: !t):
+    // expected-error @below {{expected a block in a planned kernel}}
+    %0 = lamella.weight_gradient %a, %a kernel [1] stride [1] dilation [1] before [0] parts 1 : (!t, !t) -> !t
     lamella.yield %0 : !t
   }
   return %y : !t
