@@ -160,6 +160,9 @@ private:
       Point source{point.movedTo(axis, start + skipped.inputs).at, axis, width};
       if (read)
         source.count = max(min(end - start, width), 0);
+      // A single lane is loaded without a mask, so it must be one that exists.
+      if (source.count.highest() == 1)
+        source = {point.movedTo(axis, min(start, end - 1) + skipped.inputs).at, axis, 1};
       span.push_back(read ? read(source) : load(emitter, staged, source));
     }
     auto tap = [&](const Index &t) {

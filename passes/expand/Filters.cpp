@@ -96,8 +96,9 @@ Value expandGather(Rewriter &rewriter, GatherOp gather) {
 
 Value expandReversal(Rewriter &rewriter, SliceOp slice) {
   // Reading backwards in place is a gather, but needs no table. It cannot cross the edges of channel blocks.
-  const bool isOpenSlice = !Extents{slice.getStart(), slice.getSize()}.isFixed();
-  if (slice.getStep() > 0 || (isOpenSlice && slice.getAxis() != 1))
+  const bool fitsTable =
+      Extents{slice.getStart(), slice.getSize()}.isFixed() && slice.getSize().fixed() <= kMaxTableEntries;
+  if (slice.getStep() > 0 || (!fitsTable && slice.getAxis() != 1))
     return nullptr;
   const int64_t start = slice.getStart().fixed(), step = slice.getStep();
   return select(rewriter, slice.getInput(), slice.getAxis(), slice.getSize().fixed(),

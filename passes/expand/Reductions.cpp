@@ -35,9 +35,10 @@ Value splitLongestAxis(Rewriter &rewriter, ReduceOp reduce, Shape axes) {
 
   Extents before(shape.size(), 0), after = before;
   after[longest] = pieces * length - shape[longest];
+  // Every dtype holds a sum's zero, but not all an infinity.
   if (after[longest] != 0)
-    x = rewriter.create<PadOp>(rewriter.f32(), x, PadMode::constant, before, after,
-                               combinationOfNothing(combiner));
+    x = rewriter.create<PadOp>(combiner == Combiner::sum ? dtypeOf(x) : rewriter.f32(), x, PadMode::constant,
+                               before, after, combinationOfNothing(combiner));
   shape[longest] = length;
   shape.insert(shape.begin() + longest, pieces);
   for (int64_t &axis : axes)

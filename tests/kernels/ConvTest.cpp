@@ -97,6 +97,17 @@ TEST_F(Deconv, GrowsASinglePixel) {
   trial.check(Algorithm::direct);
 }
 
+// Sorting five taps into phases reads a second vector of one lane, or of none.
+TEST_F(Deconv, ReadsNothingPastWeightsThatAreInputs) {
+  Term x = trial.input(trial.data({1, 4, 3, 8}));
+  trial.output(deconv(trial, x,
+                      {.channels = 12,
+                       .windows = {{3, 3, 1, 2, 2, 1}, {5, 3, 1, 2, 2, 1}},
+                       .groups = 4,
+                       .weightsAreInputs = true}));
+  trial.checkOn(runnableCpus().back());
+}
+
 TEST_F(Deconv, TakesAStrideOf256) {
   trial.output(deconv(trial, trial.input(trial.data({1, 34, 20})), {1, {{1024, 256}}}));
   trial.check();

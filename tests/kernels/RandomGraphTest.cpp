@@ -9,17 +9,6 @@ namespace {
 
 using Generator = void (*)(Trial &, bool);
 
-/// One for each vector width and dot instruction that the host can run.
-std::vector<std::string> runnableCpus() {
-  std::vector<std::string> cpus = testedCpus();
-#ifdef __x86_64__
-  cpus.emplace_back("nehalem");
-  if (__builtin_cpu_supports("avx512vl"))
-    cpus.emplace_back("skylake-avx512");
-#endif
-  return cpus;
-}
-
 Sizes randomSizes(Trial &trial, Sizes sizes, bool mayShrink) {
   for (auto &[name, size] : sizes)
     size = trial.between(mayShrink ? 1 : size, size + size / 2 + 2);
@@ -40,8 +29,13 @@ void checkGraph(Trial &trial, Generator generate, bool isOpen, std::initializer_
   const std::vector<std::string> cpus = runnableCpus();
   CompileOptions options{cpus[trial.between(0, std::ssize(cpus) - 1)], trial.pick({1, 2, 3, 8}),
                          trial.pick(algorithms)};
-  SCOPED_TRACE("cpu '" + options.cpu + "', " + std::to_string(options.threads) + " threads, algorithm " +
-               std::to_string(int(options.algorithm)) + "\n" + outline(trial.graph));
+  const std::string description = "cpu '" + options.cpu + "', " + std::to_string(options.threads) +
+                                  " threads, algorithm " + std::to_string(int(options.algorithm)) + "\n" +
+                                  outline(trial.graph);
+  SCOPED_TRACE(description);
+  // A stray access crashes, and that prints no trace.
+  if (testing::UnitTest::GetInstance()->test_to_run_count() == 1)
+    std::cout << description << '\n' << std::flush;
   // Without this there would be no more threads than cores.
   const tbb::global_control limit(tbb::global_control::max_allowed_parallelism, options.threads);
   const Model model = trial.graph.compile(options);

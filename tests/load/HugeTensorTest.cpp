@@ -64,7 +64,7 @@ TEST(HugeInput, IsReadAcrossItsRows) {
 }
 
 TEST(HugeInput, IsReduced) {
-  check({kLong}, {{{0}, 1}, {{kLong / 2}, 2}, {{kLong - 1}, 4}},
+  check({2 * kSide, kSide}, {{{0, 0}, 1}, {{kSide, 9}, 2}, {{2 * kSide - 1, kSide - 1}, 4}},
         [](Graph &, const Value &x) { return sum(x); }, {{{}, 7}});
 }
 

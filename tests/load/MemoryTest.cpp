@@ -13,9 +13,10 @@ struct Footprint {
   static Footprint now() {
     const struct mallinfo2 heap = mallinfo2();
     Footprint footprint{int64_t(heap.uordblks + heap.hblkhd)};
+    // Generated code is executable, and has no file.
     std::ifstream mappings("/proc/self/maps");
     for (std::string line; std::getline(mappings, line);)
-      footprint.codeMappings += line.find(" r-x") != std::string::npos ? 1 : 0;
+      footprint.codeMappings += line.find(" r-x") != std::string::npos && line.find('/') == std::string::npos ? 1 : 0;
     return footprint;
   }
 

@@ -141,6 +141,16 @@ std::vector<std::string> testedCpus() {
   return {""};
 }
 
+std::vector<std::string> runnableCpus() {
+  std::vector<std::string> cpus = testedCpus();
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512vl"))
+    cpus.emplace_back("skylake-avx512");
+  cpus.emplace_back("nehalem");
+#endif
+  return cpus;
+}
+
 Trial::Trial(Sizes sizes) : sizes(std::move(sizes)), random(seededByTestName()) {}
 
 int64_t Trial::between(int64_t low, int64_t high) { return std::uniform_int_distribution(low, high)(random); }

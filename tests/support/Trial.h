@@ -100,5 +100,8 @@ std::string outline(const Graph &graph);
 
 /// The host, and the AVX2 baseline if the host can run it.
 std::vector<std::string> testedCpus();
+/// Those, and one for each other vector width and dot instruction that the host can run. The narrowest is
+/// last.
+std::vector<std::string> runnableCpus();
 
 } // namespace lamella::test
