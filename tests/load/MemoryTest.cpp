@@ -16,23 +16,26 @@ struct Footprint {
     // Generated code is executable, and has no file.
     std::ifstream mappings("/proc/self/maps");
     for (std::string line; std::getline(mappings, line);)
-      footprint.codeMappings += line.find(" r-x") != std::string::npos && line.find('/') == std::string::npos ? 1 : 0;
+      footprint.codeMappings +=
+          line.find(" r-x") != std::string::npos && line.find('/') == std::string::npos ? 1 : 0;
     return footprint;
   }
 
   int64_t heapBytes = 0, codeMappings = 0;
 };
 
-/// `compile` takes a number that it has not seen before.
+/// `compile` takes a size.
 void expectFlat(const std::function<void(int64_t)> &compile) {
   // The allocator counts the blocks in its threads' caches as in use, and those come and go.
   constexpr int64_t kWarmUps = 20, kNoiseBytes = 256 << 10;
-  int64_t number = 1;
-  for (; number <= kWarmUps; ++number)
-    compile(number);
+  auto compileUpTo = [&](int64_t last) {
+    for (int64_t number = last; number >= 1; --number)
+      compile(number);
+  };
+  // Both runs end alike, so that what a model rightly keeps of its last sizes is the same.
+  compileUpTo(kWarmUps);
   const Footprint before = Footprint::now();
-  for (; number <= kWarmUps + int64_t{50} * effort(); ++number)
-    compile(number);
+  compileUpTo(int64_t{50} * effort());
   const Footprint after = Footprint::now();
   testing::Test::RecordProperty("grown_bytes", std::to_string(after.heapBytes - before.heapBytes));
   EXPECT_LE(after.heapBytes, before.heapBytes + kNoiseBytes);

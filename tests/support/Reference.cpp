@@ -192,7 +192,8 @@ Array pool(const Array &x, const std::string &kind, const Windows &windows, bool
     const Window &w = windows[a];
     kernel.push_back(w.kernel);
     padded.push_back(extents[a] + w.after);
-    int64_t slack = w.before + padded[a] - w.span(), size = slack / w.stride + 1;
+    // In ceil mode even the first window may hang over the end, and the slack is then negative.
+    int64_t slack = w.before + padded[a] - w.span(), size = (slack + w.stride) / w.stride;
     sizes.push_back(size + (ceilMode && slack % w.stride != 0 && size * w.stride < w.before + extents[a]));
   }
   return Array::generate(withSpatial(x.shape[0], x.shape[1], sizes), [&](const Index &to) {

@@ -244,7 +244,7 @@ void Trial::checkOn(const std::string &cpu, Algorithm algorithm) {
         runGuarded(graph.compile({cpu, threads, algorithm, precision}), feeds, placement);
     if (baseline.empty()) {
       for (size_t i = 0; i < results.size(); ++i)
-        compare(results[i], outputs[i], "output " + std::to_string(i));
+        compare(results[i], outputs.at(i), "output " + std::to_string(i));
       baseline = results;
     } else {
       expectSameBits(results, baseline, "on " + std::to_string(threads) + " threads");
@@ -259,7 +259,7 @@ void Trial::checkWith(const Model &model, const GuardedLibrary *library) const {
   for (Placement placement : {Placement::endsAtFault, Placement::startsAtFault, Placement::unaligned}) {
     const std::vector<Tensor> results = runGuarded(model, feeds, placement);
     for (size_t i = 0; i < results.size(); ++i)
-      compare(results[i], outputs[i], "output " + std::to_string(i));
+      compare(results[i], outputs.at(i), "output " + std::to_string(i));
     if (library)
       expectSameBits(runGuarded(model, feeds, placement, library), results, "in the library");
   }
