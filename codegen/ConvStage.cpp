@@ -78,9 +78,15 @@ bool ConvStage::canReadInPlace() const {
          overhang(view) * ir::elementBytes(view.dtype) <= (view.hasSlack ? abi::kSlackBytes : 0);
 }
 
+bool ConvStage::joinsRows() const {
+  return !channelLanes && ir::mayJoinRows(conv, dot) &&
+         schedule.getRegisters().asArrayRef().back() >
+             ir::ceilDiv(positions.back().capacity(), emitter.width);
+}
+
 // The padding holds the zero point, and so do the channels that fill the last word.
 View ConvStage::stageOperand(Value input, const Box &box, int64_t lanes, Type dtype) {
-  const View view = View::inScratch(emitter, box, lanes, dtype);
+  const View view = View::inScratch(emitter, box, lanes, dtype, joinsRows());
   const auto shift = double(ir::inputShift(conv, dot));
   const int64_t firstPadded = geometry.inputs % dot.depth() == 0 ? 2 : kChannelAxis;
   stages.produce(input, box,

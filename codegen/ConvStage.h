@@ -16,6 +16,9 @@ public:
   /// read it where it lies. For a direct product the window is in words.
   void stageWindow();
 
+  /// With positions in the lanes: whether the register tile is longer than a row, and runs on into the next.
+  bool joinsRows() const;
+
   /// Visits each group's share of the box's channels, with the first input word of that group.
   void forEachGroup(function_ref<void(const Range &outputs, const Index &firstInput)> body);
 

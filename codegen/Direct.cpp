@@ -16,7 +16,7 @@ public:
     stage.stageWindow();
     stage.forEachGroup([&](const Range &channels, const Index &firstInput) {
       emitter.inSteps(channels, stage.channelsPerTile(), [&](const Range &outputs) {
-        if (!stage.channelLanes && axes.back().phases() > 1)
+        if (!stage.channelLanes && (axes.back().phases() > 1 || stage.joinsRows()))
           return emitInterleaved(outputs, firstInput);
         emitter.loops(stage.phaseCounts(),
                       [&](ArrayRef<Index> phase) { emitPhase(outputs, firstInput, phase); });
@@ -57,23 +57,28 @@ private:
     return product;
   }
 
+  /// For rows that follow each other in the window.
+  static void joinLastAxes(Product &product) {
+    const Product::Axis inner = product.axes.pop_back_val();
+    Product::Axis &outer = product.axes.back();
+    outer = {(outer.positions - 1) * inner.positions.highest() + inner.positions, inner.registers};
+    product.input.strides.erase(product.input.strides.end() - 2);
+    product.weight.strides.pop_back();
+  }
+
   /// Where rows do not fill whole register tiles and follow each other in the window, one long row stands for
   /// them all. Returns the extents that were merged into it, innermost first.
   SmallVector<int64_t> flatten(Product &product) {
     SmallVector<int64_t> merged;
     for (size_t last = axes.size(); stage.channelLanes && !product.axes.back().exists && last > 0; --last) {
-      Product::Axis &inner = product.axes[last], &outer = product.axes[last - 1];
-      SmallVector<Index, 5> &strides = product.input.strides;
+      const Product::Axis &inner = product.axes[last], &outer = product.axes[last - 1];
+      const SmallVector<Index, 5> &strides = product.input.strides;
       const int64_t length = inner.positions.highest();
       if (length % inner.registers == 0 || !axes[last - 1].isDense() ||
           (last > 1 && !axes[last - 2].isDense()) || outer.registers > 1 ||
           !(strides[last] - strides[last + 1] * length).is(0))
         break;
-      outer = {(outer.positions - 1) * length + inner.positions, inner.registers};
-      strides[last] = strides[last + 1];
-      strides.pop_back();
-      product.axes.pop_back();
-      product.weight.strides.pop_back();
+      joinLastAxes(product);
       merged.push_back(length);
     }
     return merged;
@@ -95,7 +100,7 @@ private:
   }
 
   // With positions in the lanes, the phases of the last axis belong to neighbouring lanes. So each phase goes
-  // to scratch, and the result's vectors are picked from there.
+  // to scratch, and the result's vectors are picked from there. Joined rows are parted there too.
   void emitInterleaved(const Range &outputs, const Index &firstInput) {
     const int64_t phases = axes.back().phases();
     emitter.loops(ArrayRef(stage.phaseCounts()).drop_back(), [&](ArrayRef<Index> outerPhase) {
@@ -105,6 +110,8 @@ private:
         SmallVector<Index> phase(outerPhase);
         phase.push_back(number);
         Product product = productFor(outputs, firstInput, phase);
+        if (stage.joinsRows())
+          joinLastAxes(product);
         const int64_t before = emitter.reserve(0);
         sums = product.makeSums(emitter);
         pitch = emitter.reserve(0) - before;
@@ -114,6 +121,8 @@ private:
         product.emit(emitter);
       });
 
+      if (stage.joinsRows())
+        sums.strides.insert(sums.strides.end() - 1, stage.positions.back().capacity());
       SmallVector<Index> counts{outputs.size, stage.box[0].size};
       for (const Range &range : ArrayRef(stage.positions).drop_back())
         counts.push_back(range.size);

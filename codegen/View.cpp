@@ -34,22 +34,22 @@ View View::of(Emitter &emitter, Value base, Type tensor) {
   return view;
 }
 
-View View::inScratch(Emitter &emitter, const Box &box, int64_t lanes, Type dtype) {
+View View::inScratch(Emitter &emitter, const Box &box, int64_t lanes, Type dtype, bool joinsRows) {
   dtype = dtype ? dtype : emitter.f32;
   const int64_t perWord = int64_t(sizeof(float)) / ir::elementBytes(dtype), line = kLine * perWord;
   // Loops step through pixels when the lanes hold channels, and through channels otherwise. A step of a
   // multiple of four lines would use only a quarter of the cache's sets, so it gets one line more.
   auto spread = [&](int64_t stride) { return stride % (4 * line) == 0 ? stride + line : stride; };
 
-  View view{.base = emitter.scratch, .dtype = dtype, .hasSlack = true, .isPadded = true};
+  View view{.base = emitter.scratch, .dtype = dtype, .hasSlack = true, .isPadded = !joinsRows};
   view.strides.resize(box.size(), 1);
-  int64_t stride = lanes == kNoAxis ? 1 : ir::roundUp(box[lanes].capacity(), emitter.width);
+  int64_t stride = lanes == kNoAxis ? 1 : ir::roundUp(box[lanes].capacity(), joinsRows ? 1 : emitter.width);
   stride = lanes == kChannelAxis ? spread(stride) : stride;
   for (int64_t axis = std::ssize(box) - 1; axis >= 0; --axis) {
     if (axis != lanes) {
       stride = axis == kChannelAxis ? spread(stride) : stride;
       view.strides[axis] = stride;
-      stride *= box[axis].capacity();
+      stride = ir::roundUp(stride * box[axis].capacity(), joinsRows ? emitter.width : 1);
     }
     view.offset = view.offset - box[axis].start * view.strides[axis];
   }

@@ -24,7 +24,9 @@ struct View {
   /// A whole tensor, in the layout of its type.
   static View of(Emitter &emitter, Value base, mlir::Type tensor);
   /// Room for `box` in the task's scratch, contiguous along `lanes`, and by default in f32.
-  static View inScratch(Emitter &emitter, const Box &box, int64_t lanes, mlir::Type dtype = {});
+  /// With `joinsRows`, each row starts where the one before it ends.
+  static View inScratch(Emitter &emitter, const Box &box, int64_t lanes, mlir::Type dtype = {},
+                        bool joinsRows = false);
 
   /// The same memory as 32-bit words, each of which holds neighbours along `axis`. They load as f32.
   View inWords(int64_t axis) const;

@@ -175,6 +175,12 @@ bool serves(const Dot &dot, ConvOp conv, bool mayRoundToBf16) {
 }
 
 // A depthwise product loads whole vectors, which it can convert as they come. Others broadcast words.
+bool mayJoinRows(ConvOp conv, const Dot &dot) {
+  const ConvGeometry geometry(conv);
+  return geometry.axes.size() >= 2 && geometry.axes.back().isDense() && geometry.axes.end()[-2].isDense() &&
+         dot.depth() == 1 && (!conv.getBias() || rankOf(conv.getBias()) == 1);
+}
+
 bool suitsReadingInPlace(ConvOp conv, const Dot &dot) {
   const ConvGeometry geometry(conv);
   const Type dtype = dtypeOf(conv.getInput());

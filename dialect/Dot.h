@@ -69,6 +69,10 @@ int64_t shiftedZero(ConvOp conv, const Dot &dot);
 /// Whether `dot` gives this conv's result, within what its dtypes promise.
 bool serves(const Dot &dot, ConvOp conv, bool mayRoundToBf16);
 
+/// Whether a direct product with positions in its lanes can fill a vector from the end of one row and the
+/// start of the next.
+bool mayJoinRows(ConvOp conv, const Dot &dot);
+
 /// Whether a direct product with channels in its lanes needs no copy of an input that is contiguous in them.
 bool suitsReadingInPlace(ConvOp conv, const Dot &dot);
 

@@ -46,7 +46,9 @@ ConvCost::ConvCost(ir::ConvOp conv, const Machine &machine, ir::Algorithm allowe
                              fastestDot([](const ir::Dot &dot) { return dot.isSquare; }),
                              fastestDot([](const ir::Dot &dot) { return dot.input == ir::Word::f32; })})
     if (dot && (algorithms.empty() || dot != algorithms.front().dot))
-      algorithms.push_back({.dot = dot, .mayReadInPlace = isAtHand && ir::suitsReadingInPlace(conv, *dot)});
+      algorithms.push_back({.dot = dot,
+                            .mayReadInPlace = isAtHand && ir::suitsReadingInPlace(conv, *dot),
+                            .mayJoinRows = ir::mayJoinRows(conv, *dot)});
   Extents outputs;
   if (allowed != ir::Algorithm::direct && canUseChannelLanes() && !geometry.isDepthwise() &&
       geometry.axes.size() <= 3)
@@ -190,7 +192,7 @@ SmallVector<int64_t> ConvCost::outputRegisterChoices(int64_t channels, int64_t l
 }
 
 void ConvCost::estimateDirect(const Algorithm &algorithm, const Extents &positions, int64_t lanes,
-                              Estimate &estimate) const {
+                              bool joinsRows, Estimate &estimate) const {
   const size_t rank = positions.size(), last = rank > 2 ? rank - 1 : 0;
   const int64_t unrolled = unrolledAxis(algorithm, lanes), chunkSize = chunk(algorithm, lanes);
   const ir::Dot &dot = *algorithm.dot;
@@ -206,6 +208,9 @@ void ConvCost::estimateDirect(const Algorithm &algorithm, const Extents &positio
   rows[1] = 1;
   if (lanes != 1)
     rows[last] = ceilDiv(rows[last], machine.width);
+  const Extents apart = rows;
+  if (joinsRows)
+    rows[last] = ceilDiv(positions[last] * std::exchange(rows[last - 1], 1), machine.width);
   for (size_t axis = last; lanes == 1 && axis >= 2 && geometry.axes[axis - 2].isDense(); --axis) {
     const bool follows = !readsInPlace(algorithm, lanes) || (axis > 2 && positions[axis] == inputShape[axis]);
     if (!follows || (axis > 2 && !geometry.axes[axis - 3].isDense()))
@@ -225,7 +230,9 @@ void ConvCost::estimateDirect(const Algorithm &algorithm, const Extents &positio
     const size_t first = unrolled != 0 ? unrolled : last,
                  second = first == last ? (rank > 3 ? rank - 2 : 0) : last;
     tile[first] = roundUp(evenly(rows[first], most), dot.isSquare ? 2 : 1);
-    if (second != first)
+    if (joinsRows && tile[last] <= apart[last])
+      continue;
+    if (second != first && !joinsRows)
       tile[second] = evenly(rows[second], most / tile[first]);
 
     const double count = volume(tile), weights = double(outputs * unrolledTaps);
@@ -259,8 +266,8 @@ void ConvCost::estimateDirect(const Algorithm &algorithm, const Extents &positio
     }
   }
   estimate.weightBytes = double(positions[1] * words(algorithm)) * taps * sizeof(float);
-  if (lanes != 1 && geometry.axes.back().phases() > 1)
-    estimate.otherCycles = volume(rows) * double(positions[1]) * phases *
+  if (lanes != 1 && (geometry.axes.back().phases() > 1 || joinsRows))
+    estimate.otherCycles = volume(apart) * double(positions[1]) * phases *
                            double(std::min<int64_t>(geometry.axes.back().phases(), 24));
 }
 
@@ -338,9 +345,17 @@ ConvCost::Estimate ConvCost::estimate(const Algorithm &algorithm, const Extents 
     positions[index + 2] = roundUp(box[index + 2], granule(algorithm, int64_t(index) + 2)) / axis.phases();
     estimate.window[index + 2] = axis.window(positions[index + 2]);
   }
-  algorithm.winograd.empty() ? estimateDirect(algorithm, positions, lanes, estimate)
-                             : estimateWinograd(algorithm, positions, estimate);
-  return estimate;
+  if (!algorithm.isDirect()) {
+    estimateWinograd(algorithm, positions, estimate);
+    return estimate;
+  }
+  Estimate joined = estimate;
+  estimateDirect(algorithm, positions, lanes, /*joinsRows=*/false, estimate);
+  if (lanes == 1 || !algorithm.mayJoinRows || positions.back() % machine.width == 0)
+    return estimate;
+  estimateDirect(algorithm, positions, lanes, /*joinsRows=*/true, joined);
+  return joined.productCycles + joined.otherCycles < estimate.productCycles + estimate.otherCycles ? joined
+                                                                                                   : estimate;
 }
 
 ir::ScheduleAttr ConvCost::schedule(const Algorithm &algorithm, const Extents &box, int64_t lanes) const {

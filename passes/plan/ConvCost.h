@@ -17,7 +17,7 @@ public:
     double points = 1, window = 1, outputs = 1, inputInstructions = 0, outputInstructions = 0;
     /// How much larger it makes the weights.
     double addedBytes = 0;
-    bool mayReadInPlace = false;
+    bool mayReadInPlace = false, mayJoinRows = false;
 
     bool isDirect() const { return winograd.empty(); }
   };
@@ -65,7 +65,7 @@ private:
   int64_t chunk(const Algorithm &algorithm, int64_t lanes) const;
   int64_t unrolledAxis(const Algorithm &algorithm, int64_t lanes) const;
 
-  void estimateDirect(const Algorithm &algorithm, const Extents &positions, int64_t lanes,
+  void estimateDirect(const Algorithm &algorithm, const Extents &positions, int64_t lanes, bool joinsRows,
                       Estimate &estimate) const;
   void estimateWinograd(const Algorithm &algorithm, const Extents &positions, Estimate &estimate) const;
   llvm::SmallVector<int64_t> outputRegisterChoices(int64_t channels, int64_t lanes) const;

@@ -48,6 +48,20 @@ RANDOM_TEST(RandomDisjointWindows, 10) {
   trial.check(Algorithm::direct);
 }
 
+// With positions in the lanes, short rows of a dense layer share their vectors.
+RANDOM_TEST(RandomShortRows, 8) {
+  trial.useWholeNumbers();
+  Index shape{trial.between(1, 2), trial.pick({24, 64, 150}), trial.between(6, 20),
+              trial.pick({5, 6, 9, 18, 21})};
+  if (trial.chance(0.3))
+    shape.insert(shape.begin() + 2, 2);
+  const int64_t stride = trial.between(1, 3);
+  trial.output(
+      deconv(trial, trial.input(trial.data(shape)),
+             {trial.pick({3, 6, 20}), Windows(shape.size() - 2, {.kernel = stride, .stride = stride})}));
+  trial.check(Algorithm::direct);
+}
+
 using Conv = TrialTest;
 
 TEST_F(Conv, HandlesEveryTailOfChannelsAndColumns) {
