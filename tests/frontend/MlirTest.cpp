@@ -72,7 +72,7 @@ TEST_F(Mlir, RefusesTextPastTheLimits) {
       {aliases(60, 2), "may have 8388608 opening brackets"},
       {"#a = " + std::string(5000, '9'), "may take 4096 bytes"},
       {"#a = affine_map<(d) -> (" + std::string(100'000, '-') + "d)>", "no use for an affine_map"},
-      {sum, "the formula is too long"},
+      {sum + "]>>)", "the formula is too long"},
       {"ML\xEFR", "expected MLIR text, found bytecode"},
   };
   for (const auto &[text, message] : cases)
