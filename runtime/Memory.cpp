@@ -1,24 +1,42 @@
 #include "lamella/Error.h"
 #include "runtime/Executable.h"
 
+#include <atomic>
 #include <cstdlib>
-#include <limits>
 #include <string>
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 
 namespace lamella {
+namespace {
+
+/// Linux grants each request that fits the machine, and kills the process once together they do not.
+std::atomic<int64_t> bytesHeld;
+
+int64_t memoryAndSwap() {
+  struct sysinfo machine{};
+  sysinfo(&machine);
+  return int64_t((machine.totalram + machine.totalswap) * machine.mem_unit);
+}
+
+} // namespace
 
 std::shared_ptr<std::byte> allocate(int64_t bytes) {
   constexpr int64_t kHugePage = 2 << 20;
+  static const int64_t room = memoryAndSwap();
   bool huge = bytes >= kHugePage;
   void *memory = nullptr;
-  if (bytes < 0 || bytes > std::numeric_limits<int64_t>::max() - abi::kSlackBytes ||
+  if (bytes < 0 || bytes > room - bytesHeld ||
       posix_memalign(&memory, huge ? kHugePage : abi::kAlignment, bytes + abi::kSlackBytes) != 0)
     throw Error("error: out of memory: cannot allocate " + std::to_string(bytes) + " bytes");
   // Only advice: where the system has no huge pages, small ones serve.
   if (huge)
     madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
-  return {static_cast<std::byte *>(memory), std::free};
+  bytesHeld += bytes;
+  return {static_cast<std::byte *>(memory), [bytes](std::byte *held) {
+            std::free(held);
+            bytesHeld -= bytes;
+          }};
 }
 
 } // namespace lamella
