@@ -33,6 +33,10 @@ private:
     product.start = stage.startingSums(outputs, phase);
     const SmallVector<Index> origin = stage.windowOrigin(phase);
     product.input.offset = window.offsetOf(origin);
+    // LLVM's x86 back end moves up to four neighbouring loads together, where a tile has one register for
+    // them.
+    product.input.isOrdered =
+        emitter.target.isX64() && !stage.channelLanes && axes.back().isDense() && product.outputRegisters > 1;
     std::swap(product.input.strides[0], product.input.strides[1]);
     product.input.blockAxis = window.blockAxis == kChannelAxis ? 0 : kNoAxis;
     product.weight.strides.insert(product.weight.strides.begin() + 2, 0);

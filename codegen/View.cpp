@@ -211,7 +211,7 @@ private:
   }
 
   Value read(Type type, Value address) {
-    return emitter.create<LLVM::LoadOp>(type, address, alignment, false, false, view.isInvariant);
+    return emitter.create<LLVM::LoadOp>(type, address, alignment, view.isOrdered, false, view.isInvariant);
   }
   Value maskedLoad(Value address, Lanes mask, Value elsewhere) {
     return emitter.create<LLVM::MaskedLoadOp>(vector, address, mask.value(), elsewhere, alignment);

@@ -47,6 +47,8 @@ struct View {
   bool isPadded = false;
   /// Whether nothing writes it while the task runs.
   bool isInvariant = false;
+  /// Whether each load stays where it is emitted.
+  bool isOrdered = false;
 };
 
 /// Always gives f32. The lanes past the point's count hold anything.

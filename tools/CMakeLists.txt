@@ -5,6 +5,7 @@ add_library(LamellaTools STATIC ${sources})
 lamella_common_settings(LamellaTools)
 target_compile_definitions(LamellaTools PUBLIC LAMELLA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(LamellaTools PUBLIC LamellaRuntime CLI11::CLI11)
+target_compile_options(LamellaTools PRIVATE -Os -ffunction-sections)
 
 lamella_executable(lamella-run LamellaRun.cpp)
 target_link_libraries(lamella-run PRIVATE LamellaTools)

@@ -156,7 +156,9 @@ std::optional<Choice> bestFor(const KernelCost &model, int64_t lanes) {
 Extents cellFor(const KernelCost &model, const Choice &choice) {
   constexpr int64_t kEnoughCells = 256, kFewestPositions = 96;
   Extents cell(ArrayRef(choice.tile).drop_front(2));
-  int64_t cells = model.shape[0];
+  // Only a conv pays for being divided by its channels, since each part stages the same window.
+  int64_t cells =
+      model.shape[0] * (model.convs.empty() ? ceilDiv(model.shape[1], model.granule(choice, 1)) : 1);
   for (auto [extent, size] : llvm::zip_equal(ArrayRef(model.shape).drop_front(2), cell))
     cells *= ceilDiv(extent, size);
   for (auto [index, size] : llvm::enumerate(cell)) {
