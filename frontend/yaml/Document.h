@@ -12,8 +12,8 @@ constexpr int64_t kMaxFileBytes = int64_t{8} << 20;
 constexpr size_t kMaxNesting = 32;
 /// yaml-cpp queues a bracketed collection whole, at 250 bytes an item, before any other limit can be checked.
 constexpr int64_t kMaxPunctuation = int64_t{1} << 19;
-/// With each alias counted as a copy of what it names. yaml-cpp reads about this many in a second.
-constexpr int64_t kMaxItems = int64_t{1} << 20;
+/// With each alias counted as a copy of what it names. yaml-cpp reads this many in under a second.
+constexpr int64_t kMaxItems = 750'000;
 /// A long text counts as several items, since each alias of it is read in full.
 constexpr int64_t kBytesPerItem = 64;
 

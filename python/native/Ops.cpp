@@ -87,7 +87,7 @@ void define(nb::module_ &module, const char *op, Build build, const Keys &...key
   defineWith(module, op, build, &Build::operator(), keys...);
 }
 
-const Extent &divisor(const Extent &extent) {
+Extent divisor(const Extent &extent) {
   if (extent.highest() < 1)
     throw Error("error: expected a divisor of at least 1, found " + extent.str());
   return extent;
