@@ -159,6 +159,17 @@ private:
     return axis.exists && axis.registers == 1 && !axis.unrolled;
   }
 
+  /// Fails only where the whole register tile would read padding for this tap.
+  Condition readsAny(size_t index, const Index &tap) const {
+    const Product::Axis &axis = axes[index];
+    const std::optional<Range> &inside = skipsRows(axis) ? axis.exists : axis.filled;
+    if (!inside || axis.unrolled)
+      return {0};
+    const Index first = origin[index] * axis.stride + tap * axis.dilation;
+    const int64_t span = (axis.registers * positionsPerRegister(index) - 1) * axis.stride;
+    return (inside->start <= first + span) & (first < inside->end());
+  }
+
   Vectors overTaps(const Range &chunk, ArrayRef<Index> taps, const Vectors &sums) {
     if (taps.size() == axes.size())
       return overBlocks(chunk, taps, sums);
@@ -166,9 +177,7 @@ private:
     return emitter.loop(axis.unrolled ? 1 : axis.taps, sums, [&](const Index &tap, const Vectors &before) {
       SmallVector<Index> longer(taps);
       longer.push_back(tap);
-      const Condition exists =
-          skipsRows(axis) ? axis.exists->contains(origin[taps.size()] * axis.stride + tap * axis.dilation)
-                          : Condition{0};
+      const Condition exists = readsAny(taps.size(), tap);
       return emitter.choose(exists, [&] { return overTaps(chunk, longer, before); }, [&] { return before; });
     });
   }

@@ -62,6 +62,19 @@ RANDOM_TEST(RandomShortRows, 8) {
   trial.check(Algorithm::direct);
 }
 
+// Most rows of taps then fall in the padding, and are skipped.
+RANDOM_TEST(RandomWidePadding, 6) {
+  Index shape{1, trial.pick({5, 32})};
+  Windows windows(trial.between(2, 3));
+  for (Window &window : windows) {
+    window = {.kernel = 3, .stride = trial.pick({1, 1, 2}), .dilation = trial.pick({1, 2, 5})};
+    window.before = window.after = window.dilation * trial.between(1, 2);
+    shape.push_back(trial.between(1, 7));
+  }
+  trial.output(conv(trial, trial.input(trial.data(shape)), {trial.pick({3, 48}), windows}));
+  trial.check();
+}
+
 using Conv = TrialTest;
 
 TEST_F(Conv, HandlesEveryTailOfChannelsAndColumns) {
