@@ -250,11 +250,13 @@ SUITES: dict[str, dict[str, Case]] = {
     },
 }
 # Each decoder with about a quarter of the positions that it is planned for, and with four times as many.
-SUITES["open"] = {
-    f"{name}_{scale}": Open(shape, SUITES["decoders"][name].build, dynamo=False, typical=SUITES["decoders"][name].shape)
-    for name, shapes in {"dcgan": [(4, 100, 1, 1), (64, 100, 1, 1)],
-                         "unet": [(1, 3, 120, 136), (1, 3, 472, 552)],
-                         "unet3d": [(1, 4, 28, 32, 32), (1, 4, 72, 76, 80)],
-                         "vae_decoder": [(1, 4, 15, 17), (1, 4, 61, 67)],
-                         "hifigan": [(1, 80, 31), (1, 80, 515)]}.items()
-    for scale, shape in zip(("quarter", "x4"), shapes, strict=True)}
+OTHER_SIZES: dict[str, list[tuple[int, ...]]] = {
+    "dcgan": [(4, 100, 1, 1), (64, 100, 1, 1)],
+    "unet": [(1, 3, 120, 136), (1, 3, 472, 552)],
+    "unet3d": [(1, 4, 28, 32, 32), (1, 4, 72, 76, 80)],
+    "vae_decoder": [(1, 4, 15, 17), (1, 4, 61, 67)],
+    "hifigan": [(1, 80, 31), (1, 80, 515)],
+}
+SUITES["open"] = {f"{name}_{scale}": Open(shape, case.build, dynamo=False, typical=case.shape)
+                  for name, case in SUITES["decoders"].items()
+                  for scale, shape in zip(("quarter", "x4"), OTHER_SIZES[name], strict=True)}

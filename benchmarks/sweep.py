@@ -160,7 +160,8 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave each case's files here, to profile")
     options = parser.parse_args()
 
-    seeds, results = list(range(options.seed, options.seed + options.count)), {}
+    seeds = list(range(options.seed, options.seed + options.count))
+    results: dict[int, dict[str, Any]] = {}
     for start in range(0, len(seeds), BATCH):
         with tempfile.TemporaryDirectory() as room:
             batch = race(seeds[start:start + BATCH], (options.keep or Path(room)).resolve(), options)

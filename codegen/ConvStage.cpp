@@ -160,12 +160,13 @@ SmallVector<Index> ConvStage::windowOrigin(ArrayRef<Index> phase) {
   return origin;
 }
 
-// The test costs a little for each tap, and gains only where the kernel is wide beside the input. Padding that holds a
-// zero point is part of the sum.
+// The test costs a little for each tap, and gains only where the kernel is wide beside the input. Padding
+// that holds a zero point is part of the sum.
 std::optional<Range> ConvStage::filledOf(size_t index, ArrayRef<Index> phase) {
   const auto axis = int64_t(index) + 2;
   if (geometry.isDepthwise() || window.base != emitter.scratch || geometry.axes[index].firstOffset() >= 0 ||
-      4 * (geometry.axes[index].reach() - 1) < ir::shapeOf(conv.getInput())[axis] || (integers && (ir::shiftedZero(conv, dot) != 0 || !schedule.getWinograd().empty())))
+      4 * (geometry.axes[index].reach() - 1) < ir::shapeOf(conv.getInput())[axis] ||
+      (integers && (ir::shiftedZero(conv, dot) != 0 || !schedule.getWinograd().empty())))
     return std::nullopt;
   return Range{-windowOrigin(phase)[axis], emitter.extentOf(conv.getInput(), axis)};
 }

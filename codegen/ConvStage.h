@@ -28,7 +28,8 @@ public:
   /// The first input that a phase's first position reads, on every axis, at channel 0.
   SmallVector<Index> windowOrigin(ArrayRef<Index> phase);
 
-  /// On a spatial axis whose padding is worth skipping: the input's coordinates, counted from a phase's origin.
+  /// On a spatial axis whose padding is worth skipping: the input's coordinates, counted from a phase's
+  /// origin.
   std::optional<Range> filledOf(size_t index, ArrayRef<Index> phase);
 
   /// A product with all but its views and axes filled in, for one register tile of output channels.

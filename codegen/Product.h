@@ -27,8 +27,8 @@ struct Product {
     /// For a depthwise product on an input with no padding: the coordinates that exist. The rest count as
     /// zero.
     std::optional<Range> exists;
-    /// For a staged input: the coordinates that are not padding. A tap that a register tile reads only outside them is
-    /// skipped.
+    /// For a staged input: the coordinates that are not padding. A tap that a register tile reads only
+    /// outside them is skipped.
     std::optional<Range> filled;
   };
 

@@ -202,8 +202,11 @@ private:
       product.weight.strides.push_back(hasTaps ? stage.weight.strides[row + 1] : 0);
       product.axes.push_back({count});
       if (hasTaps)
-        product.axes.back() = {.positions = count, .stride = axes[row - 1].stride, .dilation = axes[row - 1].dilation,
-                               .taps = emitter.lookUp(axes[row - 1].counts, phase[row - 1]), .filled = stage.filledOf(row - 1, phase)};
+        product.axes.back() = {.positions = count,
+                               .stride = axes[row - 1].stride,
+                               .dilation = axes[row - 1].dilation,
+                               .taps = emitter.lookUp(axes[row - 1].counts, phase[row - 1]),
+                               .filled = stage.filledOf(row - 1, phase)};
     }
     product.axes.back().registers = rowRegisters();
     if (stage.schedule.getPrefetch())

@@ -62,9 +62,9 @@ Value buildConv(Rewriter &rewriter, Layer layer, Value input, Value weight, Valu
   }
   if (!isOrdinary)
     before = after = Extents(axes.size(), 0);
-  const Value conv = rewriter.create<ConvOp>(dtypeOf(layer), input, weight, bias, Shape(axes.size(), 1),
-                                             dilation, before.fixed(), after.fixed(), layer.getGroups(), layer.getAlgorithm(),
-                                             isOrdinary ? nullptr : builder.getArrayAttr(phases));
+  const Value conv = rewriter.create<ConvOp>(
+      dtypeOf(layer), input, weight, bias, Shape(axes.size(), 1), dilation, before.fixed(), after.fixed(),
+      layer.getGroups(), layer.getAlgorithm(), isOrdinary ? nullptr : builder.getArrayAttr(phases));
   if (const std::optional<IntegerProduct> product = IntegerProduct::of(layer))
     product->mark(conv.getDefiningOp());
   return conv;

@@ -102,7 +102,7 @@ public:
 
   Value rewrite() {
     if (!input || !weight || countOf(input) == 0 || countOf(weight) == 0 || isOpen(weight) ||
- isOpen(input.getScale()))
+        isOpen(input.getScale()))
       return nullptr;
     const Value result = op->getResult(0);
     const int64_t outputs = shapeOf(result)[channelAxis];
@@ -128,7 +128,8 @@ public:
       scale = rewriter.map("mul", {rewriter.reshape(input.getScale(), *inputScale),
                                    rewriter.reshape(weight.getScale(), *weightScale)});
       if (rankOf(scale) > 0)
-        scale = perChannel(rewriter.reshape(rewriter.broadcast(scale, {groups, outputs / groups}), {outputs}));
+        scale =
+            perChannel(rewriter.reshape(rewriter.broadcast(scale, {groups, outputs / groups}), {outputs}));
     }
     return rewriter.affine(sums, scale, op->getNumOperands() > 2 ? perChannel(op->getOperand(2)) : nullptr);
   }
