@@ -125,10 +125,17 @@ public:
                                            alignment);
     } else if (found.size() == 1) {
       Value address = addressOfLane(0);
+      const Index count = padded ? width : point.count;
       emitter.when(
-          isWhole(padded ? width : point.count),
-          [&] { emitter.create<LLVM::StoreOp>(values, address, alignment); },
-          [&] { maskedStore(values, address, emitter.mask(0, point.count)); });
+          {width <= count, view.isStreamed ? isAligned(address) : Condition{-1}},
+          [&] {
+            emitter.create<LLVM::StoreOp>(values, address, width * alignment, false, /*isNonTemporal=*/true);
+          },
+          [&] {
+            emitter.when(
+                isWhole(count), [&] { emitter.create<LLVM::StoreOp>(values, address, alignment); },
+                [&] { maskedStore(values, address, emitter.mask(0, point.count)); });
+          });
     } else {
       for (auto [first, last] : found)
         maskedStore(values, addressOfLane(first), emitter.mask(first, min(point.count, last)));
@@ -190,6 +197,13 @@ private:
   Condition isWhole(const Index &count) const {
     const bool hasMaskRegisters = width == 16;
     return hasMaskRegisters && count.lowest() < width ? Condition{-1} : width <= count;
+  }
+
+  Condition isAligned(Value address) {
+    const Value bits = emitter.create<LLVM::PtrToIntOp>(emitter.builder().getI64Type(), address);
+    const Value rest = emitter.create<arith::AndIOp>(bits, emitter.valueOf(width * alignment - 1));
+    return emitter.asCondition(
+        emitter.create<arith::CmpIOp>(arith::CmpIPredicate::eq, rest, emitter.valueOf(0)));
   }
 
   Value loadRun(Value address, const Index &count) {

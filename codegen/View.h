@@ -49,6 +49,8 @@ struct View {
   bool isInvariant = false;
   /// Whether each load stays where it is emitted.
   bool isOrdered = false;
+  /// Whether whole, aligned vectors are stored past the caches. The task must then end in a fence.
+  bool isStreamed = false;
 };
 
 /// Always gives f32. The lanes past the point's count hold anything.

@@ -1,6 +1,7 @@
 #include "tests/frontend/Fixtures.h"
 
 #include <array>
+#include <numeric>
 #include <thread>
 
 namespace lamella::test {
@@ -65,6 +66,21 @@ TEST(Model, ReusesTheMemoryOfAResultOnlyOnceItIsLetGo) {
   model.reset();
   EXPECT_EQ(second.get(1), -2);
   EXPECT_EQ(third.get(1), -3);
+}
+
+// A result this large is stored past the caches, which only aligned addresses allow.
+TEST(Model, WritesAVastResultAtAnyAlignment) {
+  constexpr int64_t kCount = 1 << 23;
+  Graph graph;
+  graph.output("y", -graph.input("x", {kCount}));
+  const Model model = graph.compile();
+  const Tensor x({kCount}), room({kCount + 1});
+  std::iota(x.values().begin(), x.values().end(), 1.0F);
+  for (size_t skipped : {0, 1}) {
+    const std::span<float> y = room.values().subspan(skipped, kCount);
+    model.run({x.data()}, {y.data()});
+    EXPECT_TRUE(std::ranges::equal(x.values(), y, {}, std::negate()));
+  }
 }
 
 TEST(Model, RefusesMissingAndOverlappingBuffers) {
