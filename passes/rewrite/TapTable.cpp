@@ -15,7 +15,7 @@ TapTable::TapTable(Rewriter &rewriter, Value input, int64_t axis, int64_t size, 
                    llvm::function_ref<void(int64_t, Row &)> fill)
     : axis(axis), extent(extentsOf(input)[axis]), size(size) {
   checkSize(rewriter, size, width);
-  if (!llvm::isInt<32>(extent.lowest()))
+  if (extent.lowest() > INT32_MAX)
     rewriter.refuse("expected fewer than 2^31 positions on axis " + llvm::Twine(axis) + ", found " +
                     extent.str());
   Row row;

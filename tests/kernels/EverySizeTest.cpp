@@ -84,6 +84,15 @@ TEST(EverySize, OfAUnetThatIsPlannedForOnePixel) {
   checkSizes(unet, {1, 3, 1, 1}, images(), {testedCpus().back(), 2, Algorithm::winograd}, Layout::blocked8);
 }
 
+// Term by term, the lower bound of H·W − H is far below zero.
+TEST(EverySize, OfAGatherFromAxesThatAreJoined) {
+  auto network = [](Trial &, const Term &x) {
+    const Term cropped = pad(x, "constant", {0, 0, 0, 0}, {0, 0, 0, -1});
+    return gather(flatten(cropped, 2), 2, {3, 0});
+  };
+  checkSizes(network, {1, 3, 4, 5}, {{1, 3, 2, 3}, {2, 3, 5, 9}}, {});
+}
+
 TEST(EverySize, OfAVocoder) { checkSizes(vocoder, {1, 5, 64}, sequences(), {.threads = 3}); }
 
 TEST(EverySize, OfAVocoderInChannelsLast) {
