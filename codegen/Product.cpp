@@ -38,7 +38,7 @@ public:
 
     emitter.inSteps({0, product.inputs}, product.chunk, [&](const Range &chunk) {
       const Condition isLast = product.inputs <= chunk.start + product.chunk;
-      const Vectors zeros(product.outputRegisters, emitter.splat(0));
+      Vectors zeros(product.outputRegisters, emitter.splat(0));
       const Vectors start =
           product.start.empty()
               ? zeros

@@ -317,7 +317,7 @@ private:
     Box inner = block;
     std::vector<Box> borders;
     for (size_t index = 0; index < geometry.axes.size(); ++index) {
-      const Range all = block[index + 2], inside = interior(index);
+      const Range &all = block[index + 2], inside = interior(index);
       for (const Range &side :
            {all.within(0, inside.start),
             all.within(inside.end(), emitter.extentOf(op.getGradient(), int64_t(index) + 2))})

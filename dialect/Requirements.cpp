@@ -95,6 +95,7 @@ void Requirements::record(Demand demand, const Extent &value, Explain explain) {
   function->setAttr(kRequirementsAttr, builder.getArrayAttr(all));
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): TableGen declares it
 LogicalResult RequirementAttr::verify(function_ref<InFlightDiagnostic()> emitError, Demand, Extent,
                                       ArrayAttr message) {
   if (!llvm::all_of(message, llvm::IsaPred<StringAttr, ExtentAttr>))

@@ -225,7 +225,7 @@ FailureOr<Extents> PadOp::inferShape(Requirements &needs) {
 }
 
 FailureOr<Extents> ReshapeOp::inferShape(Requirements &needs) {
-  const Extents shape = getShape(), input = extentsOf(getInput());
+  Extents shape = getShape(), input = extentsOf(getInput());
   if (failed(checkShape(shape.typical(), "the result", [&] { return emitError(); })) ||
       failed(needs.equal(shape.product(), input.product(), [&] {
         return Message("shape {} holds {} values, but {} has {}, in shape {}",

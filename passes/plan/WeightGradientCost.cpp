@@ -211,8 +211,8 @@ WeightGradientCost::Estimate WeightGradientCost::estimate(const Method &method, 
                           : estimateWinograd(method, tiles, inputs, vectors, estimate);
   if (lanewise && !geometry.isDepthwise()) {
     // Each of a group's inputs is spread over its lanes, by a shuffle and a store.
-    const double spread =
-        double(ir::product(estimate.inputWindow) / estimate.inputWindow[1] * vectors * inputs);
+    const int64_t pixels = ir::product(estimate.inputWindow) / estimate.inputWindow[1];
+    const auto spread = double(pixels * vectors * inputs);
     estimate.scratchBytes = spread * machine.vectorBytes();
     estimate.otherCycles = spread * (2 + 3 * missRate(estimate.scratchBytes, machine.l1));
   }
