@@ -238,7 +238,7 @@ Extent Extent::quotient(const Extent &a, int64_t divisor) {
       common = std::gcd(common, term.coefficient);
     }
   }
-  const Extent outside(std::move(whole), over(a.constant, divisor));
+  Extent outside(std::move(whole), over(a.constant, divisor));
   if (rest.empty())
     return outside;
   for (Term &term : rest)

@@ -41,7 +41,7 @@ TEST(Extent, Saturates) {
 }
 
 TEST(Extent, KeepsTheValueAndTheBoundsOfRandomFormulas) {
-  std::mt19937 random(1);
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): a failure must repeat
   for (int trial = 0; trial < 2000; ++trial) {
     const auto h = int64_t(random() % 40 + 1), w = int64_t(random() % 40 + 1);
     std::vector<std::pair<Extent, int64_t>> known{{kH, h}, {kW, w}, {1, 1}, {2, 2}, {3, 3}, {-4, -4}};
