@@ -4,7 +4,7 @@ project(App C CXX)
 
 if(LAMELLA_URL)
   include(FetchContent)
-  # The folders lie as in the other builds, for ccache. Cloning removes the build's, so it is made again.
+  # Cloning removes the build's folder, so it is made again.
   FetchContent_Declare(Lamella GIT_REPOSITORY ${LAMELLA_URL} GIT_TAG HEAD
                        SOURCE_DIR ${LAMELLA_FOLDER} BINARY_DIR ${LAMELLA_FOLDER}/build
                        PATCH_COMMAND ${CMAKE_COMMAND} -E make_directory build)
