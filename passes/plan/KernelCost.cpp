@@ -256,6 +256,10 @@ KernelCost::KernelCost(ir::KernelOp kernel, const Machine &machine, ir::Algorith
   collect(kernel.root(), *root, identityAxes(std::ssize(shape)), Reading::turned);
 }
 
+bool reducesInPlace(Operation *op) {
+  return (isa<ir::ReduceOp>(op) || ir::readsOpenRows(op)) && ir::stagesUnder(op->getOperand(0)).empty();
+}
+
 KernelCost::~KernelCost() = default;
 
 void KernelCost::collect(Value tensor, Expression &into, const Extents &axes, Reading reading) {
@@ -274,9 +278,7 @@ void KernelCost::collect(Value tensor, Expression &into, const Extents &axes, Re
     stages.push_back(&stage);
     if (auto taps = dyn_cast<ir::TapsOp>(op))
       stage.bounds.emplace(taps);
-    const bool readsInPlace =
-        (isa<ir::ReduceOp>(op) || ir::readsOpenRows(op)) && ir::stagesUnder(op->getOperand(0)).empty();
-    reading = readsInPlace ? Reading::gathered : Reading::turned;
+    reading = reducesInPlace(op) ? Reading::gathered : Reading::turned;
     if (isa<ir::ConvOp>(op)) {
       stage.conv =
           llvm::find_if(convs, [&](const ConvCost &conv) { return conv.conv == op; }) - convs.begin();

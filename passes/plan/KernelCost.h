@@ -72,4 +72,7 @@ private:
   std::vector<const Expression *> expressions;
 };
 
+/// Whether `op` is a reduction that reads its input where it lies, however large that is.
+bool reducesInPlace(mlir::Operation *op);
+
 } // namespace lamella::passes

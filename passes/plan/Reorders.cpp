@@ -70,8 +70,7 @@ void settle(OpOperand &use, int64_t lanes, DenseSet<Operation *> &settled) {
   DenseSet<Operation *> seen;
   if (!op || !settled.insert(op).second || ir::isView(op) || (!ir::isStage(op) && mustStayLazy(op, seen)))
     return;
-  // A reduce reads its input in place, however large that is.
-  if ((isa<ir::ReduceOp>(op) || ir::readsOpenRows(op)) && ir::stagesUnder(op->getOperand(0)).empty())
+  if (reducesInPlace(op))
     return;
   for (OpOperand &input : op->getOpOperands().take_front(isa<ir::ConvOp>(op) ? 1 : op->getNumOperands()))
     if (ir::isStage(op) || !ir::isBroadcast(input.get(), tensor))

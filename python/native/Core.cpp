@@ -2,7 +2,6 @@
 #include "lamella/Lamella.h"
 #include "python/native/Sizes.h"
 #include "python/native/Words.h"
-#include "runtime/Executable.h"
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
