@@ -40,11 +40,12 @@ foreach(folder ${folders})
   gtest_discover_tests(${name} TEST_PREFIX ${folder}/ DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endforeach()
 
-# Each .mlir and .test file is a lit test.
+# Each .mlir and .test file is a lit test. Runs side by side would garble the one file in which lit records times.
 configure_file(lit.site.cfg.in lit.site.cfg @ONLY)
 file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.mlir *.test)
 foreach(file ${files})
-  add_test(NAME ${file} COMMAND ${LLVM_TOOLS_BINARY_DIR}/lit -v ${CMAKE_CURRENT_BINARY_DIR}/${file})
+  add_test(NAME ${file} COMMAND ${LLVM_TOOLS_BINARY_DIR}/lit --verbose --skip-test-time-recording
+           ${CMAKE_CURRENT_BINARY_DIR}/${file})
 endforeach()
 
 # Each test_*.py file is run by pytest, on the package in the build folder.
