@@ -52,11 +52,11 @@ private:
     if (product.depthwise && window.base != emitter.scratch) {
       for (auto [index, axis] : llvm::enumerate(product.axes)) {
         const auto own = int64_t(index == 0 ? 0 : index + 1);
-        axis.exists = {-origin[own], emitter.extentOf(stage.conv.getInput(), own)};
+        axis.filled = {-origin[own], emitter.extentOf(stage.conv.getInput(), own)};
       }
     }
     if (product.depthwise)
-      product.prefetchesRows = stage.schedule.getPrefetch() && axes.size() > 1 && product.axes.back().exists;
+      product.prefetchesRows = stage.schedule.getPrefetch() && axes.size() > 1 && product.axes.back().filled;
     else if (stage.schedule.getPrefetch())
       product.nextWeights =
           stage.geometry.phases() > 1 ? weight.strides.back() * axes.back().taps : weight.strides[0];
@@ -76,7 +76,7 @@ private:
   /// them all. Returns the extents that were merged into it, innermost first.
   SmallVector<int64_t> flatten(Product &product) {
     SmallVector<int64_t> merged;
-    for (size_t last = axes.size(); stage.channelLanes && !product.axes.back().exists && last > 0; --last) {
+    for (size_t last = axes.size(); stage.channelLanes && !product.axes.back().filled && last > 0; --last) {
       const Product::Axis &inner = product.axes[last], &outer = product.axes[last - 1];
       const SmallVector<Index, 5> &strides = product.input.strides;
       const int64_t length = inner.positions.highest();

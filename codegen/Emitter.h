@@ -12,7 +12,7 @@ using ir::Lanes;
 using Vectors = SmallVector<Lanes>;
 
 /// The f32 values in a cache line.
-constexpr int64_t kLine = 16;
+constexpr int64_t kLine = ir::kLineBytes / sizeof(float);
 constexpr int64_t kPage = 4096;
 /// The upper bound of an offset or a count that nothing more is known of.
 constexpr double kAnyNumber = 0x1p48;

@@ -8,7 +8,7 @@ using namespace mlir;
 
 namespace {
 
-constexpr int64_t kLineBytes = 64, kFloatsPerSlot = 2;
+constexpr int64_t kFloatsPerSlot = 2;
 enum Slot : uint8_t { kNext, kCount, kFirstLine };
 
 } // namespace
@@ -29,12 +29,12 @@ void Lookahead::add(const View &view, const Box &box) {
   for (auto [axis, range, stride] : llvm::enumerate(box, view.strides)) {
     const int64_t bytes = std::max<int64_t>(stride.highest(), 1) * ir::elementBytes(view.dtype);
     const int64_t step =
-        int64_t(axis) == view.blockAxis ? view.block : std::max<int64_t>(kLineBytes / bytes, 1);
+        int64_t(axis) == view.blockAxis ? view.block : std::max<int64_t>(ir::kLineBytes / bytes, 1);
     steps.push_back(step);
     counts.push_back(max(ceilDiv(range.size + (range.start.isMultipleOf(step) ? 0 : step - 1), step), 0));
     lines = lines * counts.back();
   }
-  if ((capacity + lines.highest()) * kLineBytes > ir::lookaheadBytes(emitter.target))
+  if ((capacity + lines.highest()) * ir::kLineBytes > ir::lookaheadBytes(emitter.target))
     return;
   if (start < 0) {
     start = emitter.reserve(kFirstLine * kFloatsPerSlot);

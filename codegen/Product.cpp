@@ -154,20 +154,20 @@ private:
       prefetches.push_back(ahead + (number % ir::ceilDiv(lines, each) * each + line) * kLine);
   }
 
-  /// Whether a tap along this axis is in the padding for the whole register tile or for none of it.
-  static bool skipsRows(const Product::Axis &axis) {
-    return axis.exists && axis.registers == 1 && !axis.unrolled;
+  /// Whether each load along this axis is checked, since a tap may be in the padding for only a part of the
+  /// register tile.
+  bool checksLoads(const Product::Axis &axis) const {
+    return product.depthwise && axis.filled && (axis.registers > 1 || axis.unrolled);
   }
 
   /// Fails only where the whole register tile would read padding for this tap.
   Condition readsAny(size_t index, const Index &tap) const {
     const Product::Axis &axis = axes[index];
-    const std::optional<Range> &inside = skipsRows(axis) ? axis.exists : axis.filled;
-    if (!inside || axis.unrolled)
+    if (!axis.filled || axis.unrolled || checksLoads(axis))
       return {0};
     const Index first = origin[index] * axis.stride + tap * axis.dilation;
     const int64_t span = (axis.registers * positionsPerRegister(index) - 1) * axis.stride;
-    return (inside->start <= first + span) & (first < inside->end());
+    return (axis.filled->start <= first + span) & (first < axis.filled->end());
   }
 
   Vectors overTaps(const Range &chunk, ArrayRef<Index> taps, const Vectors &sums) {
@@ -335,8 +335,8 @@ private:
   Lanes loadInput(Point point) {
     Condition inside{0};
     for (auto [index, axis] : llvm::enumerate(axes))
-      if (axis.exists && !skipsRows(axis))
-        inside = inside & axis.exists->contains(point.at[index + 1]);
+      if (checksLoads(axis))
+        inside = inside & axis.filled->contains(point.at[index + 1]);
     if (product.depthwise)
       point.count = product.outputs.size;
     return loadOrZero(emitter, product.input, point, inside);

@@ -10,8 +10,7 @@ namespace lamella::codegen {
 
 /// For one register tile's worth of output channels `o`, and every position `q` of `axes`:
 ///
-///   sum[o, q] = Σ over channels i and taps t of  weight[o, i, t] · input[firstInput + i, q·stride +
-///   t·dilation]
+///   sum[o, q] = Σ over channels i, taps t of  weight[o, i, t] · input[firstInput + i, q·stride + t·dilation]
 ///
 /// Whole register tiles are computed, so the input must be readable a little past its last position. The
 /// operands are words, so one channel here stands for as many as a step of `dot` takes.
@@ -24,11 +23,8 @@ struct Product {
     Index taps = 1;
     /// Whether its taps, whose number is then known, share one loop body and so their loads.
     bool unrolled = false;
-    /// For a depthwise product on an input with no padding: the coordinates that exist. The rest count as
-    /// zero.
-    std::optional<Range> exists;
-    /// For a staged input: the coordinates that are not padding. A tap that a register tile reads only
-    /// outside them is skipped.
+    /// The input's coordinates that are not padding. A tap that a register tile reads only outside them is
+    /// skipped. Only a depthwise product needs no zeros to be stored there.
     std::optional<Range> filled;
   };
 

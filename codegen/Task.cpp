@@ -4,7 +4,6 @@
 #include "codegen/Sizes.h"
 #include "dialect/Limits.h"
 #include "dialect/Requirements.h"
-#include "dialect/Window.h"
 
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 
@@ -48,25 +47,6 @@ void underFpcr(Emitter &emitter, function_ref<void()> body) {
 /// Subnormal values cost a hundred cycles each on many CPUs, so `body` runs with them flushed to zero.
 void withoutSubnormals(Emitter &emitter, function_ref<void()> body) {
   (emitter.target.isX64() ? underMxcsr : underFpcr)(emitter, body);
-}
-
-// An ordinary store first reads its line from memory. Where the result will have left the last cache before
-// it is read, and no dense product hides that wait, it is stored past the caches. That is slow unless whole
-// lines are written at once.
-bool streamsResult(ir::KernelOp kernel, ir::TargetAttr target) {
-  constexpr int64_t kBeyondCaches = 24 << 20;
-  if (!target.isX64() || !kernel.stored() || kernel.moments() ||
-      ir::elementBytes(ir::dtypeOf(kernel.stored())) < 4 ||
-      ir::storedBytes(kernel.stored().getType()) < kBeyondCaches)
-    return false;
-  const Extent run = ir::storedExtentsOf(kernel.stored().getType()).back();
-  if (run % (ir::LayoutAttr::of(kernel.stored().getType()).getBlock() > 1 ? target.getLanes() : kLine) != 0)
-    return false;
-  return llvm::all_of(*kernel.getBody(), [&](Operation &op) {
-    auto conv = dyn_cast<ir::ConvOp>(op);
-    return conv ? ir::ConvGeometry(conv).isDepthwise()
-                : target.getLanes() == kLine || !isa<ir::ReorderOp>(op) || !ir::isStage(&op);
-  });
 }
 
 class StepEmitter {
@@ -156,7 +136,7 @@ private:
     view.dtype = carriesBits && view.dtype.isInteger(32) ? emitter.f32 : view.dtype;
     view.hasSlack = home == Home::Workspace || home == Home::Constant;
     view.isPadded = home == Home::Workspace && view.block % emitter.width == 0;
-    view.isStreamed = index == kernel.getNumOperands() && streamsResult(kernel, emitter.target);
+    view.isStreamed = index == kernel.getNumOperands() && ir::streamsResult(kernel, emitter.target);
     view.isInvariant = home != Home::Caller && index < kernel.getNumOperands();
     return view;
   }
@@ -224,7 +204,7 @@ int64_t emitStep(ModuleOp module, StringRef name, ir::KernelOp kernel, size_t st
       step == 0 ? steps.emitTile(task) : steps.emitMerge(task);
     });
   });
-  if (streamsResult(kernel, emitter.target))
+  if (ir::streamsResult(kernel, emitter.target))
     emitter.create<LLVM::CallIntrinsicOp>(builder.getStringAttr("llvm.x86.sse.sfence"), ValueRange());
   emitter.create<LLVM::ReturnOp>(ValueRange());
   return emitter.scratchBytes();

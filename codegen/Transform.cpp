@@ -62,6 +62,18 @@ void unrolled(Matrices matrices, function_ref<Lanes(ArrayRef<Index>)> read,
 
 } // namespace
 
+SmallVector<const ir::Matrix *> matricesOf(ArrayRef<ir::WinogradAxis> axes,
+                                           ir::Matrix ir::WinogradAxis::*which) {
+  return llvm::map_to_vector(axes, [&](const ir::WinogradAxis &axis) { return &(axis.*which); });
+}
+
+Index pointNumber(ArrayRef<ir::WinogradAxis> axes, ArrayRef<Index> point) {
+  Index number = 0;
+  for (auto [coordinate, axis] : llvm::zip_equal(point, axes))
+    number = number * axis.points() + coordinate;
+  return number;
+}
+
 void emitTransform(Emitter &emitter, Matrices matrices, function_ref<Lanes(ArrayRef<Index>)> read,
                    function_ref<void(ArrayRef<Index>, Lanes)> write) {
   // Past this many values, straight-line code only spills, so the first axis gets loops of its own.

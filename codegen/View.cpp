@@ -72,6 +72,13 @@ View View::inWords(int64_t axis) const {
   return words;
 }
 
+View View::rearranged(const Index &newOffset, SmallVector<Index, 5> newStrides) const {
+  View view = *this;
+  view.offset = newOffset;
+  view.strides = std::move(newStrides);
+  return view;
+}
+
 Index View::offsetOf(ArrayRef<Index> at) const {
   Index sum = offset;
   for (auto [axis, coordinate, stride] : llvm::enumerate(at, strides)) {

@@ -5,8 +5,8 @@
 
 namespace lamella::codegen {
 
-constexpr int64_t kNoAxis = -1;
-constexpr int64_t kChannelAxis = 1;
+using ir::kChannelAxis;
+using ir::kNoAxis;
 
 /// Where in a tensor the lanes of one vector lie: from `at`, `step` apart along the axis `lanes`. Only the
 /// first `count` matter. With no axis, every lane is the element `at`.
@@ -30,6 +30,9 @@ struct View {
 
   /// The same memory as 32-bit words, each of which holds neighbours along `axis`. They load as f32.
   View inWords(int64_t axis) const;
+
+  /// The same memory, with other coordinates.
+  View rearranged(const Index &newOffset, SmallVector<Index, 5> newStrides) const;
 
   /// In elements from `base`.
   Index offsetOf(ArrayRef<Index> at) const;

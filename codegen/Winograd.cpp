@@ -127,17 +127,6 @@ private:
     });
   }
 
-  Index pointNumber(ArrayRef<Index> point) const {
-    Index number = 0;
-    for (auto [coordinate, algorithm] : llvm::zip_equal(point, algorithms))
-      number = number * algorithm.points() + coordinate;
-    return number;
-  }
-
-  SmallVector<const ir::Matrix *> matrices(ir::Matrix ir::WinogradAxis::*which) const {
-    return llvm::map_to_vector(algorithms, [&](const ir::WinogradAxis &axis) { return &(axis.*which); });
-  }
-
   /// A phase that reads the same inputs as the one before it finds them transformed already.
   Condition hasOwnWindow(ArrayRef<Index> phase) {
     const ArrayRef<int64_t> offsets = axes.back().offsets;
@@ -170,9 +159,9 @@ private:
           return load(emitter, stage.window, point);
         };
         row.at[0] = channels.start;
-        emitTransform(emitter, matrices(&ir::WinogradAxis::input), read,
+        emitTransform(emitter, matricesOf(algorithms, &ir::WinogradAxis::input), read,
                       [&](ArrayRef<Index> point, Lanes values) {
-                        storeOperand(emitter, points.of(pointNumber(point)), row, values);
+                        storeOperand(emitter, points.of(pointNumber(algorithms, point)), row, values);
                       });
       });
     });
@@ -224,17 +213,18 @@ private:
       forEachTile(/*ofInputs=*/false, [&](ArrayRef<Index> first, Point row) {
         row.at[0] = channels.start;
         auto read = [&](ArrayRef<Index> point) {
-          return load(emitter, sums.of(pointNumber(point)), row).bitsAs(element);
+          return load(emitter, sums.of(pointNumber(algorithms, point)), row).bitsAs(element);
         };
-        emitTransform(
-            emitter, matrices(&ir::WinogradAxis::output), read, [&](ArrayRef<Index> output, Lanes values) {
-              SmallVector<Index> position(first);
-              for (auto [index, axis] : llvm::enumerate(axes))
-                position[index + 1] = first[index + 1] + output[index] * axis.dilation;
-              if (scaleBits > 0)
-                values = values.emit<arith::ShRSIOp>(values.value(), values.like(scaleBits).value());
-              stage.put(channels, phase, position, values);
-            });
+        emitTransform(emitter, matricesOf(algorithms, &ir::WinogradAxis::output), read,
+                      [&](ArrayRef<Index> output, Lanes values) {
+                        SmallVector<Index> position(first);
+                        for (auto [index, axis] : llvm::enumerate(axes))
+                          position[index + 1] = first[index + 1] + output[index] * axis.dilation;
+                        if (scaleBits > 0)
+                          values =
+                              values.emit<arith::ShRSIOp>(values.value(), values.like(scaleBits).value());
+                        stage.put(channels, phase, position, values);
+                      });
       });
     });
   }

@@ -108,7 +108,7 @@ int64_t contiguousAxis(Type tensor) {
     if (cast<RankedTensorType>(tensor).getDimSize(axis) > 1 ||
         (isOpen(tensor) && !extentsOf(tensor)[axis].isFixed()))
       return axis;
-  return -1;
+  return kNoAxis;
 }
 
 bool looksAhead(KernelOp kernel, TargetAttr target) {
@@ -124,6 +124,24 @@ bool looksAhead(KernelOp kernel, TargetAttr target) {
                                return !hasDisjointWindows(conv) && !ConvGeometry(conv).isDepthwise();
                              });
   return computesApart && bytes >= 7 * target.getL2();
+}
+
+// An ordinary store first reads its line from memory. Where the result will have left the last cache before
+// it is read, and no dense product hides that wait, it is stored past the caches. That is slow unless whole
+// lines are written at once.
+bool streamsResult(KernelOp kernel, TargetAttr target) {
+  constexpr int64_t kBeyondCaches = 24 << 20, kLine = kLineBytes / sizeof(float);
+  if (!target.isX64() || !kernel.stored() || kernel.moments() || elementBytes(dtypeOf(kernel.stored())) < 4 ||
+      storedBytes(kernel.stored().getType()) < kBeyondCaches)
+    return false;
+  const Extent run = storedExtentsOf(kernel.stored().getType()).back();
+  if (run % (LayoutAttr::of(kernel.stored().getType()).getBlock() > 1 ? target.getLanes() : kLine) != 0)
+    return false;
+  return llvm::all_of(*kernel.getBody(), [&](Operation &op) {
+    auto conv = dyn_cast<ConvOp>(op);
+    return conv ? ConvGeometry(conv).isDepthwise()
+                : target.getLanes() == kLine || !isa<ReorderOp>(op) || !isStage(&op);
+  });
 }
 
 bool carriesIntegersAsBits(KernelOp kernel) {

@@ -7,6 +7,9 @@ namespace lamella::ir {
 
 constexpr llvm::StringLiteral kMainName = "main", kPrepareName = "prepare";
 
+constexpr int64_t kNoAxis = -1, kChannelAxis = 1;
+constexpr int64_t kLineBytes = 64; // of every cache
+
 /// A map, a cast, a size, or a reorder that leaves the lanes alone: it rides in another op's registers.
 bool isElementwise(Operation *op);
 
@@ -42,7 +45,7 @@ Extents cellGrid(KernelOp kernel);
 /// The bytes of the sums that each cell leaves for a planned kernel's moments.
 Extent partialSumBytes(KernelOp kernel);
 
-/// The axis along which neighbours in a tensor's layout are neighbours in memory, or -1 for a single value.
+/// The axis along which neighbours in a tensor's layout are neighbours in memory. A single value has none.
 int64_t contiguousAxis(mlir::Type tensor);
 
 /// Whether each task prefetches the next one's data while it multiplies. That pays only where the tensors are
@@ -51,6 +54,9 @@ bool looksAhead(KernelOp kernel, TargetAttr target);
 
 /// How much of the next task's data a task may prefetch. More would push out of L2 what it is using itself.
 inline int64_t lookaheadBytes(TargetAttr target) { return target.getL2() / 3; }
+
+/// Whether the kernel stores its result past the caches.
+bool streamsResult(KernelOp kernel, TargetAttr target);
 
 /// Whether the kernel does no arithmetic on 32-bit integers, but only moves them or takes them from an
 /// integer conv. They then travel as the bits of floats, since f32 holds only 24.

@@ -3,6 +3,7 @@
 
 #include "dialect/Ops.h"
 #include "frontend/Diagnostics.h"
+#include "frontend/Dtypes.h"
 
 #include <llvm/ADT/StringSet.h>
 #include <mlir/IR/BuiltinOps.h>
@@ -11,10 +12,6 @@ namespace lamella::detail {
 
 /// Each new input rebuilds the function's type, and MLIR keeps every version.
 constexpr size_t kMaxInputs = 4096;
-
-mlir::Type typeFor(mlir::MLIRContext *context, DType dtype);
-/// Empty for a type that the dialect does not allow.
-std::optional<DType> dtypeFor(mlir::Type type);
 
 /// Sets the port's shapes and bytes.
 void setArray(Port &port, mlir::Type tensor);

@@ -3,6 +3,7 @@
 #include "codegen/Task.h"
 #include "dialect/Dot.h"
 #include "dialect/Window.h"
+#include "frontend/Dtypes.h"
 #include "passes/Place.h"
 
 #include <llvm/ADT/SetVector.h>
@@ -49,15 +50,9 @@ std::string algorithmOf(ir::KernelOp kernel) {
   return reduces ? "reduction" : "stencil";
 }
 
-std::string dtypeNameOf(Type dtype) {
-  if (auto integer = dyn_cast<IntegerType>(dtype))
-    return integer.getWidth() == 1 ? "bool"
-                                   : (integer.isUnsigned() ? "u" : "s") + std::to_string(integer.getWidth());
-  return dtype.isF32()                ? "f32"
-         : dtype.isF16()              ? "f16"
-         : dtype.isBF16()             ? "bf16"
-         : isa<Float8E5M2Type>(dtype) ? "f8_e5m2"
-                                      : "f8_e4m3";
+std::string dtypeNameOf(Value tensor) {
+  const std::optional<DType> dtype = detail::dtypeFor(ir::dtypeOf(tensor));
+  return std::string(dtype ? dtypeName(*dtype) : "s16"); // which only packed weights have
 }
 
 /// The kernel's own nodes, and those of the reshapes beside it, which have no kernel.
@@ -121,7 +116,7 @@ KernelSummary summarise(ir::KernelOp kernel, const KernelNumbers &numbers) {
   const std::vector<int64_t> steps = codegen::stepsOf(kernel).typical();
   KernelSummary summary{.nodes = nodesOf(kernel),
                         .layout = ir::LayoutAttr::of(root.getType()).tag(),
-                        .dtype = dtypeNameOf(ir::dtypeOf(root)),
+                        .dtype = dtypeNameOf(root),
                         .algorithm = algorithmOf(kernel),
                         .reason = kernel.getReason().value_or("").str(),
                         .shape = ir::shapeOf(root),

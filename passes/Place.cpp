@@ -15,7 +15,7 @@ using namespace mlir;
 
 namespace {
 
-constexpr int64_t kCacheLine = 64, kInCallersBuffer = -1;
+constexpr int64_t kInCallersBuffer = -1;
 
 struct Buffer {
   ir::KernelOp kernel;
@@ -35,7 +35,7 @@ std::vector<Buffer> listBuffers(func::FuncOp function) {
   int64_t time = 0;
   for (ir::KernelOp kernel : function.getOps<ir::KernelOp>()) {
     auto add = [&](size_t slot, int64_t bytes) {
-      buffers.push_back({kernel, slot, ir::roundUp(bytes, kCacheLine), time, time});
+      buffers.push_back({kernel, slot, ir::roundUp(bytes, ir::kLineBytes), time, time});
     };
     for (Value input : kernel.getInputs())
       if (auto found = numbers.find(ir::storageOf(input)); found != numbers.end())

@@ -34,8 +34,6 @@ double loadsPerBroadcast(const Machine &machine) {
   return machine.target.isX64() ? 1 : 1 / double(machine.width);
 }
 
-double volume(ArrayRef<int64_t> extents) { return double(ir::product(extents)); }
-
 } // namespace
 
 ConvCost::ConvCost(ir::ConvOp conv, const Machine &machine, ir::Algorithm allowed, bool isAtHand)
@@ -49,7 +47,7 @@ ConvCost::ConvCost(ir::ConvOp conv, const Machine &machine, ir::Algorithm allowe
       algorithms.push_back({.dot = dot,
                             .mayReadInPlace = isAtHand && ir::suitsReadingInPlace(conv, *dot),
                             .mayJoinRows = ir::mayJoinRows(conv, *dot)});
-  Extents outputs;
+  Shape outputs;
   if (allowed != ir::Algorithm::direct && canUseChannelLanes() && !geometry.isDepthwise() &&
       geometry.axes.size() <= 3)
     listWinograd(outputs);
@@ -67,7 +65,7 @@ const ir::Dot *ConvCost::fastestDot(function_ref<bool(const ir::Dot &)> wanted) 
   return fastest;
 }
 
-void ConvCost::listWinograd(Extents &outputs) {
+void ConvCost::listWinograd(Shape &outputs) {
   if (outputs.size() < geometry.axes.size()) {
     for (int64_t count : {1, 2, 3, 4, 5, 6}) {
       outputs.push_back(count);
@@ -191,7 +189,7 @@ SmallVector<int64_t> ConvCost::outputRegisterChoices(int64_t channels, int64_t l
   return counts.empty() ? SmallVector<int64_t>{1} : counts;
 }
 
-void ConvCost::estimateDirect(const Algorithm &algorithm, const Extents &positions, int64_t lanes,
+void ConvCost::estimateDirect(const Algorithm &algorithm, const Shape &positions, int64_t lanes,
                               bool joinsRows, Estimate &estimate) const {
   const size_t rank = positions.size(), last = rank > 2 ? rank - 1 : 0;
   const int64_t unrolled = unrolledAxis(algorithm, lanes), chunkSize = chunk(algorithm, lanes);
@@ -204,11 +202,11 @@ void ConvCost::estimateDirect(const Algorithm &algorithm, const Extents &positio
   const auto phases = double(geometry.phases());
 
   // In vectors, with dense axes merged into the last as the generator merges them.
-  Extents rows = positions;
+  Shape rows = positions;
   rows[1] = 1;
   if (lanes != 1)
     rows[last] = ceilDiv(rows[last], machine.width);
-  const Extents apart = rows;
+  const Shape apart = rows;
   if (joinsRows)
     rows[last] = ceilDiv(positions[last] * std::exchange(rows[last - 1], 1), machine.width);
   for (size_t axis = last; lanes == 1 && axis >= 2 && geometry.axes[axis - 2].isDense(); --axis) {
@@ -226,7 +224,7 @@ void ConvCost::estimateDirect(const Algorithm &algorithm, const Extents &positio
   estimate.productCycles = INFINITY;
   for (int64_t outputs : outputRegisterChoices(positions[1], lanes)) {
     const int64_t most = mostRows(machine, dot, outputs, outputs * unrolledTaps, lanes == 1 && !depthwise);
-    Extents tile(rank, 1);
+    Shape tile(rank, 1);
     const size_t first = unrolled != 0 ? unrolled : last,
                  second = first == last ? (rank > 3 ? rank - 2 : 0) : last;
     tile[first] = roundUp(evenly(rows[first], most), dot.isSquare ? 2 : 1);
@@ -271,7 +269,7 @@ void ConvCost::estimateDirect(const Algorithm &algorithm, const Extents &positio
                            double(std::min<int64_t>(geometry.axes.back().phases(), 24));
 }
 
-void ConvCost::estimateWinograd(const Algorithm &algorithm, const Extents &positions,
+void ConvCost::estimateWinograd(const Algorithm &algorithm, const Shape &positions,
                                 Estimate &estimate) const {
   // The product runs over `rows` separate rows of `length` tiles each.
   auto rows = double(positions[0]), inputRows = rows, taps = 1.0, windows = 1.0;
@@ -335,9 +333,9 @@ void ConvCost::estimateWinograd(const Algorithm &algorithm, const Extents &posit
       phases * algorithm.points * taps * double(vectors * words(algorithm)) * machine.vectorBytes();
 }
 
-ConvCost::Estimate ConvCost::estimate(const Algorithm &algorithm, const Extents &box, int64_t lanes) const {
+ConvCost::Estimate ConvCost::estimate(const Algorithm &algorithm, const Shape &box, int64_t lanes) const {
   Estimate estimate;
-  Extents positions = box;
+  Shape positions = box;
   estimate.window = box;
   if (!geometry.isDepthwise())
     estimate.window[1] = ceilDiv(box[1], geometry.outputs) * geometry.inputs;
@@ -358,7 +356,7 @@ ConvCost::Estimate ConvCost::estimate(const Algorithm &algorithm, const Extents 
                                                                                                    : estimate;
 }
 
-ir::ScheduleAttr ConvCost::schedule(const Algorithm &algorithm, const Extents &box, int64_t lanes) const {
+ir::ScheduleAttr ConvCost::schedule(const Algorithm &algorithm, const Shape &box, int64_t lanes) const {
   const Estimate chosen = estimate(algorithm, box, lanes);
   MLIRContext *context = conv->getContext();
   const bool prefetch = lanes == 1 && !algorithm.dot->isSquare &&

@@ -12,7 +12,7 @@ public:
   struct Algorithm {
     const ir::Dot *dot = nullptr;
     /// Outputs per tile on each spatial axis; empty for the direct algorithm.
-    Extents winograd;
+    Shape winograd;
     // For one tile of one vector of channels.
     double points = 1, window = 1, outputs = 1, inputInstructions = 0, outputInstructions = 0;
     /// How much larger it makes the weights.
@@ -25,7 +25,7 @@ public:
   struct Estimate {
     double productCycles = 0, otherCycles = 0;
     double scratchBytes = 0, weightBytes = 0;
-    Extents window, registers;
+    Shape window, registers;
   };
 
   /// `allowed` is what the conv asks for, or else what the user does.
@@ -44,8 +44,8 @@ public:
   static bool readsInPlace(const Algorithm &algorithm, int64_t lanes) {
     return lanes == 1 && algorithm.mayReadInPlace;
   }
-  Estimate estimate(const Algorithm &algorithm, const Extents &box, int64_t lanes) const;
-  ir::ScheduleAttr schedule(const Algorithm &algorithm, const Extents &box, int64_t lanes) const;
+  Estimate estimate(const Algorithm &algorithm, const Shape &box, int64_t lanes) const;
+  ir::ScheduleAttr schedule(const Algorithm &algorithm, const Shape &box, int64_t lanes) const;
 
   ir::ConvOp conv;
   const ir::ConvGeometry geometry;
@@ -57,7 +57,7 @@ public:
 private:
   /// The fastest that serves the conv and is `wanted`, or null.
   const ir::Dot *fastestDot(llvm::function_ref<bool(const ir::Dot &)> wanted) const;
-  void listWinograd(Extents &outputs);
+  void listWinograd(Shape &outputs);
   int64_t words(const Algorithm &algorithm) const {
     return ir::ceilDiv(geometry.inputs, algorithm.dot->depth());
   }
@@ -65,9 +65,9 @@ private:
   int64_t chunk(const Algorithm &algorithm, int64_t lanes) const;
   int64_t unrolledAxis(const Algorithm &algorithm, int64_t lanes) const;
 
-  void estimateDirect(const Algorithm &algorithm, const Extents &positions, int64_t lanes, bool joinsRows,
+  void estimateDirect(const Algorithm &algorithm, const Shape &positions, int64_t lanes, bool joinsRows,
                       Estimate &estimate) const;
-  void estimateWinograd(const Algorithm &algorithm, const Extents &positions, Estimate &estimate) const;
+  void estimateWinograd(const Algorithm &algorithm, const Shape &positions, Estimate &estimate) const;
   llvm::SmallVector<int64_t> outputRegisterChoices(int64_t channels, int64_t lanes) const;
 
   const Machine &machine;

@@ -1,6 +1,6 @@
 #include "passes/plan/KernelCost.h"
 
-#include <list>
+#include "passes/plan/TaskCost.h"
 
 namespace lamella::passes {
 
@@ -9,16 +9,11 @@ using ir::ceilDiv;
 
 namespace {
 
-constexpr int64_t kNone = -1;
 /// Finding a task's box, and waking the other threads for a step and waiting for them.
 constexpr double kTaskOverhead = 200, kStepOverhead = 2500;
-/// The prefetchers need about this many bytes of a run to catch up with it.
-constexpr double kRunOverhead = 192;
 
 /// The time of two activities that overlap well, but never perfectly.
 double overlapped(double a, double b) { return std::cbrt(a * a * a + b * b * b); }
-
-double volume(ArrayRef<int64_t> extents) { return double(ir::product(extents)); }
 
 bool roundsByTile(const ConvCost::Algorithm &algorithm) {
   return !algorithm.isDirect() && !algorithm.dot->sumsIntegers();
@@ -26,216 +21,13 @@ bool roundsByTile(const ConvCost::Algorithm &algorithm) {
 
 bool packsFilter(ir::KernelOp kernel) { return !kernel.getBody()->getOps<ir::PackFilterOp>().empty(); }
 
-Extents identityAxes(int64_t rank) { return llvm::to_vector<8>(llvm::seq<int64_t>(rank)); }
+Shape identityAxes(int64_t rank) { return llvm::to_vector(llvm::seq<int64_t>(rank)); }
 
 } // namespace
 
-/// A tensor in memory, as the loops over some box see it.
-struct KernelCost::Operand {
-  size_t index;
-  Type type;
-  /// For each of its axes, the box's axis that moves along it.
-  Extents axes;
-  Reading reading;
-
-  /// The box's axis along which it is contiguous in `layout`.
-  int64_t contiguous(ir::LayoutAttr layout) const {
-    const int64_t axis = ir::contiguousAxis(ir::withLayout(type, layout));
-    return axis == kNone ? kNone : axes[axis];
-  }
-};
-
-/// Elementwise ops over one box.
-struct KernelCost::Expression {
-  Extents shape;
-  double instructions = 0;
-  std::vector<Operand> operands;
-  SmallVector<int64_t> contiguous; // of each operand whose layout is known
-  std::list<Stage> stages;
-  DenseSet<Value> seen;
-};
-
-struct KernelCost::Stage {
-  Operation *op;
-  size_t conv = 0;
-  std::optional<ir::TapBounds> bounds;
-  mutable DenseMap<int64_t, int64_t> windows; // of `bounds`, by the number of outputs
-  std::list<Expression> inputs;
-};
-
-/// Adds up what one task does.
-struct KernelCost::Task {
-  const KernelCost &model;
-  const Choice &choice;
-  const Machine &machine = model.machine;
-  int64_t lanes = choice.lanes;
-  double product = 0, memory = 0, other = 0, scratch = 0, weights = 0, traffic = 0;
-  /// The bytes of weights that each call packs for the whole kernel.
-  double repacked = 0;
-  SmallVector<Extents, 4> convBoxes{model.convs.size()};
-
-  double vectors(const Extents &box) const {
-    return lanes == kNone ? 1 : volume(box) / double(box[lanes]) * double(ceilDiv(box[lanes], machine.width));
-  }
-
-  /// Turning a box's vectors from one axis to another: by squares where the source's axis is long enough to
-  /// be worth it, and otherwise lane by lane.
-  double turning(const Operand &operand, int64_t from, const Extents &box) const {
-    const int64_t to = lanes;
-    if (from == to || to == kNone || box[to] == 1 || !llvm::is_contained(operand.axes, to))
-      return 0;
-    if (from == kNone || box[from] < 4 || operand.reading == Reading::gathered)
-      return vectors(box) * 2 * double(machine.width);
-    if (operand.reading == Reading::broadcast && to == 1)
-      return 0;
-    const double squares = vectors(box) / double(box[from]) * double(ceilDiv(box[from], machine.width));
-    return squares * double(machine.width) * (0.6 * std::log2(double(machine.width)) + 1.5);
-  }
-
-  void access(const Operand &operand, int64_t contiguous, const Extents &box) {
-    const auto type = cast<RankedTensorType>(operand.type);
-    const ir::LayoutAttr layout = model.layouts[operand.index];
-    const bool blocked = layout ? layout.getBlock() > 1 : lanes == 1;
-    const double element = double(ir::elementBytes(type.getElementType()));
-    double bytes = element, run = element * double(blocked ? machine.width : 1);
-    bool isWhole = true;
-    for (int64_t axis = type.getRank() - 1; axis >= 0; --axis) {
-      const int64_t extent =
-          operand.axes[axis] == kNone ? 1 : std::min(box[operand.axes[axis]], type.getDimSize(axis));
-      bytes *= double(extent);
-      run *= isWhole ? double(blocked && axis == 1 ? ceilDiv(extent, machine.width) : extent) : 1;
-      isWhole &= extent == type.getDimSize(axis);
-    }
-    const double total = element * double(type.getNumElements());
-    const double rate = total < machine.l1     ? Machine::kFromL2
-                        : total < Machine::kL3 ? Machine::kFromL3
-                                               : Machine::kFromMemory;
-    // A task's runs go on where the task before it left off, so half of the catching up is done already.
-    memory += bytes * (1 + kRunOverhead / (blocked ? run : 2 * run)) / rate;
-    other += bytes / Machine::kFromL2 + (layout ? turning(operand, contiguous, box) : 0);
-    traffic += bytes;
-  }
-
-  void add(const Expression &expression, const Extents &box) {
-    const double count = vectors(box);
-    other += count * machine.cyclesFor(expression.instructions);
-    if (expression.stages.empty())
-      other +=
-          count +
-          (box.empty()
-               ? 0
-               : 4 * count / double(ceilDiv(box.back(), lanes + 1 == std::ssize(box) ? machine.width : 1)));
-    for (auto [operand, contiguous] : llvm::zip_equal(expression.operands, expression.contiguous))
-      access(operand, contiguous, box);
-    for (const Stage &stage : expression.stages)
-      add(stage, box);
-    scratch += expression.stages.size() > 1
-                   ? double(expression.stages.size() - 1) * count * machine.vectorBytes()
-                   : 0;
-  }
-
-  void passThroughScratch(const Extents &box, int64_t perWord = 1) {
-    const double bytes = vectors(box) * machine.vectorBytes() / double(perWord);
-    scratch += bytes;
-    other += bytes / Machine::kFromL2 * (bytes > machine.l1 / 2 ? 1 : 0.25);
-  }
-
-  /// Computes an input's window into scratch. Only what lies inside the tensor is computed.
-  void addStaged(const Expression &input, Extents window, int64_t perWord = 1) {
-    if (perWord > 1 && lanes != 1) {
-      passThroughScratch(window);
-      other += vectors(window) * machine.cyclesFor(4);
-    }
-    passThroughScratch(window, perWord);
-    for (auto [extent, whole] : llvm::zip_equal(window, input.shape))
-      extent = std::min(extent, whole);
-    add(input, window);
-  }
-
-  /// A product that broadcasts its inputs stages them in whichever lanes they come.
-  void addWindow(const Expression &input, const Extents &window, bool broadcasts, int64_t perWord) {
-    const int64_t own = lanes;
-    if (broadcasts && lanes == 1 && input.stages.empty() && !input.contiguous.empty() &&
-        input.contiguous.front() > 1)
-      lanes = input.contiguous.front();
-    addStaged(input, window, perWord);
-    lanes = own;
-  }
-
-  void addWeightGradient(const Stage &stage, const Extents &box) {
-    const WeightGradientCost::Estimate estimate = model.weightGradient->estimate(box);
-    Task block{model, choice};
-    block.addStaged(stage.inputs.front(), estimate.inputWindow);
-    block.addStaged(stage.inputs.back(), estimate.gradientWindow);
-    product += estimate.productCycles;
-    other += estimate.otherCycles + estimate.blocks * block.other;
-    // Every block passes over all of the scratch.
-    const double bytes = estimate.scratchBytes + block.scratch;
-    memory += estimate.blocks * (block.memory + missRate(bytes, machine.l2) * 2 * bytes / Machine::kFromL3);
-    scratch += bytes;
-  }
-
-  void add(const Stage &stage, const Extents &box) {
-    const Expression &input = stage.inputs.front();
-    Extents window = box;
-    if (isa<ir::ConvOp>(stage.op)) {
-      const ConvCost &conv = model.convs[stage.conv];
-      const ConvCost::Algorithm &algorithm = conv.algorithms[choice.algorithms[stage.conv]];
-      const ConvCost::Estimate estimate = conv.estimate(algorithm, box, lanes);
-      // Weights in words take two more passes to pack.
-      const double passes = !conv.repacks ? 0 : algorithm.dot->depth() > 1 ? 6 : 1;
-      product += estimate.productCycles;
-      other += estimate.otherCycles;
-      scratch += estimate.scratchBytes;
-      weights += estimate.weightBytes;
-      repacked +=
-          passes * estimate.weightBytes * double(ir::shapeOf(stage.op->getResult(0))[1]) / double(box[1]);
-      convBoxes[stage.conv] = box;
-      if (ConvCost::readsInPlace(algorithm, lanes))
-        access(input.operands.front(), input.contiguous.front(), estimate.window);
-      else
-        addWindow(input, estimate.window,
-                  algorithm.isDirect() && !conv.geometry.isDepthwise() && !algorithm.dot->isSquare,
-                  algorithm.isDirect() ? algorithm.dot->depth() : 1);
-    } else if (isa<ir::WeightGradientOp>(stage.op)) {
-      addWeightGradient(stage, box);
-    } else if (isa<ir::PackFilterOp>(stage.op)) {
-      other += vectors(box) * machine.cyclesFor(8);
-      add(input, {box[0], box[1], input.shape[2]});
-    } else if (auto taps = dyn_cast<ir::TapsOp>(stage.op)) {
-      auto windowFor = [&](int64_t outputs) {
-        int64_t &known = stage.windows[outputs];
-        return known = known != 0 ? known : stage.bounds->window(outputs);
-      };
-      const int64_t axis = taps.getAxis();
-      window[axis] = windowFor(box[axis]);
-      const int64_t spanned = axis == lanes ? ceilDiv(windowFor(machine.width), machine.width) : 0;
-      other += vectors(box) * (1 + double(taps.tapCount() * (spanned > 4 ? 2 * machine.width : 1 + spanned)));
-      (input.stages.empty() && input.instructions == 0) || ir::filteredOnDemand(taps)
-          ? add(input, window)
-          : addStaged(input, window);
-    } else if (const ArrayRef<int64_t> axes = ir::reducedAxes(stage.op);
-               !isa<ir::ConcatOp, ir::PadOp, ir::ReorderOp>(stage.op)) {
-      Extents folded;
-      for (int64_t axis : axes)
-        folded.push_back(window[axis] = input.shape[axis]);
-      if (auto softmax = dyn_cast<ir::SoftmaxOp>(stage.op); softmax && softmax.getGroups() > 1)
-        window[1] = ir::roundUp(box[1], input.shape[1] / softmax.getGroups());
-      const bool reduces = isa<ir::ReduceOp>(stage.op);
-      other += vectors(window) * machine.cyclesFor(reduces ? 1 : isa<ir::SoftmaxOp>(stage.op) ? 22 : 8);
-      if (llvm::is_contained(axes, lanes))
-        other += 4 * volume(window) / double(window[lanes]) + 20 * volume(window) / volume(folded);
-      reduces &&input.stages.empty() ? add(input, window) : addStaged(input, window);
-    } else {
-      // Each part is in this share of the boxes.
-      for (const Expression &part : stage.inputs) {
-        for (auto [axis, extent, whole] : llvm::enumerate(window, ir::shapeOf(stage.op->getResult(0))))
-          extent = int64_t(std::ceil(double(box[axis]) * double(part.shape[axis]) / double(whole)));
-        add(part, window);
-      }
-    }
-  }
-};
+bool reducesInPlace(Operation *op) {
+  return (isa<ir::ReduceOp>(op) || ir::readsOpenRows(op)) && ir::stagesUnder(op->getOperand(0)).empty();
+}
 
 KernelCost::KernelCost(ir::KernelOp kernel, const Machine &machine, ir::Algorithm algorithm,
                        KnownLayouts layouts)
@@ -256,20 +48,16 @@ KernelCost::KernelCost(ir::KernelOp kernel, const Machine &machine, ir::Algorith
   collect(kernel.root(), *root, identityAxes(std::ssize(shape)), Reading::turned);
 }
 
-bool reducesInPlace(Operation *op) {
-  return (isa<ir::ReduceOp>(op) || ir::readsOpenRows(op)) && ir::stagesUnder(op->getOperand(0)).empty();
-}
-
 KernelCost::~KernelCost() = default;
 
-void KernelCost::collect(Value tensor, Expression &into, const Extents &axes, Reading reading) {
+void KernelCost::collect(Value tensor, Expression &into, const Shape &axes, Reading reading) {
   if (!into.seen.insert(tensor).second)
     return;
   Operation *op = tensor.getDefiningOp();
   if (!op) {
     const Operand &operand = into.operands.emplace_back(cast<BlockArgument>(tensor).getArgNumber(),
                                                         tensor.getType(), axes, reading);
-    into.contiguous.push_back(layouts[operand.index] ? operand.contiguous(layouts[operand.index]) : kNone);
+    into.contiguous.push_back(layouts[operand.index] ? operand.contiguous(layouts[operand.index]) : kNoAxis);
     return;
   }
   if (ir::isStage(op)) {
@@ -286,19 +74,19 @@ void KernelCost::collect(Value tensor, Expression &into, const Extents &axes, Re
         reading = Reading::broadcast;
     }
     for (Value input : op->getOperands().take_front(isa<ir::ConvOp>(op) ? 1 : op->getNumOperands())) {
-      expressions.push_back(&stage.inputs.emplace_back(Extents(ir::shapeOf(input))));
+      expressions.push_back(&stage.inputs.emplace_back(Shape(ir::shapeOf(input))));
       collect(input, stage.inputs.back(), identityAxes(ir::rankOf(input)), reading);
     }
     return;
   }
   into.instructions += double(ir::instructionsOf(op));
   for (Value input : op->getOperands()) {
-    Extents inner(ArrayRef<int64_t>(axes).take_back(ir::rankOf(input)));
+    Shape inner(ArrayRef<int64_t>(axes).take_back(ir::rankOf(input)));
     if (auto transpose = dyn_cast<ir::TransposeOp>(op))
       for (auto [axis, from] : llvm::enumerate(transpose.getPerm()))
         inner[from] = axes[axis];
     for (auto [axis, extent] : llvm::zip_equal(inner, ir::shapeOf(input)))
-      axis = extent == 1 ? kNone : axis;
+      axis = extent == 1 ? kNoAxis : axis;
     collect(input, into, inner, reading);
   }
 }
@@ -310,9 +98,9 @@ double KernelCost::cycles(const Choice &choice, int64_t threads) const {
   if (op.stored()) {
     const Operand result{layouts.size() - 1, op.stored().getType(), identityAxes(std::ssize(shape)),
                          Reading::turned};
-    const int64_t contiguous = layouts.back() ? result.contiguous(layouts.back()) : kNone;
+    const int64_t contiguous = layouts.back() ? result.contiguous(layouts.back()) : kNoAxis;
     task.access(result, contiguous, choice.tile);
-    if (contiguous != kNone && contiguous != choice.lanes)
+    if (contiguous != kNoAxis && contiguous != choice.lanes)
       task.passThroughScratch(choice.tile);
   }
   if (op.moments()) {
@@ -365,7 +153,7 @@ SmallVector<int64_t> KernelCost::laneChoices() const {
     return rank > 2 ? SmallVector<int64_t>{1, rank - 1} : SmallVector<int64_t>{1};
   SmallVector<int64_t> axes;
   auto offer = [&](int64_t axis) {
-    if (axis != kNone && !llvm::is_contained(axes, axis))
+    if (axis != kNoAxis && !llvm::is_contained(axes, axis))
       axes.push_back(axis);
   };
   offer(rank >= 2 ? 1 : rank - 1);
@@ -376,7 +164,7 @@ SmallVector<int64_t> KernelCost::laneChoices() const {
   }
   if (layouts.back())
     offer(ir::contiguousAxis(kernel->getResult(0).getType()));
-  return axes.empty() ? SmallVector<int64_t>{kNone} : axes;
+  return axes.empty() ? SmallVector<int64_t>{kNoAxis} : axes;
 }
 
 int64_t KernelCost::granule(const Choice &choice, int64_t axis) const {

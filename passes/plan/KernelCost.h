@@ -10,13 +10,13 @@ namespace lamella::passes {
 
 /// One way to run a kernel.
 struct Choice {
-  int64_t lanes = -1;
-  Extents tile;
+  int64_t lanes = kNoAxis;
+  Shape tile;
   /// For each conv, a position in its `ConvCost::algorithms`.
   llvm::SmallVector<size_t, 4> algorithms;
   double cycles = INFINITY;
   /// Once they are fixed, the spatial extents of the cells of the kernel's moments.
-  Extents cell;
+  Shape cell;
 };
 
 /// For each operand of a kernel and then its result, the layout, or null while that is still open.
@@ -46,9 +46,9 @@ public:
   llvm::SmallVector<ir::ScheduleAttr> schedules(const Choice &choice) const;
 
   ir::KernelOp kernel;
-  const Extents shape;
+  const Shape shape;
   /// Above `shape` on an open axis.
-  Extents highest;
+  Shape highest;
   /// In the order of the kernel's body.
   std::deque<ConvCost> convs;
   /// A kernel that computes a weight gradient has no other product.
@@ -62,7 +62,7 @@ private:
   struct Expression;
   struct Stage;
   struct Task;
-  void collect(mlir::Value tensor, Expression &into, const Extents &axes, Reading reading);
+  void collect(mlir::Value tensor, Expression &into, const Shape &axes, Reading reading);
 
   const Machine &machine;
   const KnownLayouts layouts;

@@ -4,8 +4,8 @@
 
 namespace lamella::passes {
 
-/// A box's extents.
-using Extents = llvm::SmallVector<int64_t, 8>;
+using ir::kNoAxis;
+using ir::Shape;
 
 /// What one core does in a cycle, as far as the cost model cares. The rates that the target does not give
 /// differ little between the CPUs of the last ten years.
@@ -62,6 +62,8 @@ constexpr double kTileOverhead = 16;
 inline double missRate(double bytes, double cache) {
   return std::clamp((bytes / cache - 0.7) / 0.7, 0.0, 1.0);
 }
+
+inline double volume(llvm::ArrayRef<int64_t> box) { return double(ir::product(box)); }
 
 /// The smallest step that covers `length` in as few steps as `most` does.
 inline int64_t evenly(int64_t length, int64_t most) {

@@ -43,7 +43,7 @@ Machine machineFor(func::FuncOp function, ir::TargetAttr target) {
 }
 
 std::string describeLanes(const KernelCost &model, int64_t lanes) {
-  if (lanes < 0)
+  if (lanes == kNoAxis)
     return "a single value";
   return lanes == 1 && model.shape.size() > 2 ? "channels in the lanes"
                                               : llvm::formatv("axis {0} in the lanes", lanes).str();

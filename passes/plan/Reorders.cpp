@@ -7,7 +7,6 @@ using namespace mlir;
 
 namespace {
 
-constexpr int64_t kNone = -1;
 /// Along a shorter axis than this, most of each transposed square would be empty, and a gather is faster.
 constexpr int64_t kShortestTurned = 4;
 
@@ -21,7 +20,7 @@ void countContiguous(Value tensor, ArrayRef<int64_t> axes, int64_t least, int64_
     const int64_t contiguous = ir::contiguousAxis(tensor.getType());
     const auto *across = llvm::find(axes, lanes);
     const bool varies = across != axes.end() && ir::shapeOf(tensor)[across - axes.begin()] > 1;
-    if (contiguous != kNone)
+    if (contiguous != kNoAxis)
       ++votes[varies ? axes[contiguous] : lanes];
     return;
   }
@@ -81,15 +80,15 @@ void settle(OpOperand &use, int64_t lanes, DenseSet<Operation *> &settled) {
 
 void insertReorders(ir::KernelOp kernel, int64_t lanes) {
   kernel.setLanes(lanes);
-  if (lanes == kNone)
+  if (lanes == kNoAxis)
     return;
   ir::MomentsOp moments = kernel.moments();
   OpOperand &exit = kernel.stored() ? kernel.getBody()->back().getOpOperand(0) : moments->getOpOperand(0);
   DenseSet<Operation *> settled;
   settle(exit, lanes, settled);
 
-  const int64_t stored = kernel.stored() ? ir::contiguousAxis(kernel.stored().getType()) : kNone;
-  if (stored != kNone && stored != lanes && ir::shapeOf(exit.get())[lanes] > 1) {
+  const int64_t stored = kernel.stored() ? ir::contiguousAxis(kernel.stored().getType()) : kNoAxis;
+  if (stored != kNoAxis && stored != lanes && ir::shapeOf(exit.get())[lanes] > 1) {
     turn(exit, lanes);
     kernel.setLanes(stored);
   }
@@ -103,7 +102,7 @@ int64_t lanesOf(Operation *op) {
   for (; !isa<ir::YieldOp, ir::MomentsOp>(op) && !op->use_empty(); op = *op->user_begin())
     if (auto reorder = dyn_cast<ir::ReorderOp>(*op->user_begin()); reorder && reorder.getLanes())
       return *reorder.getLanes();
-  return cast<ir::KernelOp>(op->getParentOp()).getLanes().value_or(kNone);
+  return cast<ir::KernelOp>(op->getParentOp()).getLanes().value_or(kNoAxis);
 }
 
 } // namespace lamella::passes

@@ -153,9 +153,9 @@ std::optional<Choice> bestFor(const KernelCost &model, int64_t lanes) {
 
 /// The tile itself, or where that leaves too few tasks for many threads, a part of it that is still large
 /// beside the cost of a fold.
-Extents cellFor(const KernelCost &model, const Choice &choice) {
+Shape cellFor(const KernelCost &model, const Choice &choice) {
   constexpr int64_t kEnoughCells = 256, kFewestPositions = 96;
-  Extents cell(ArrayRef(choice.tile).drop_front(2));
+  Shape cell(ArrayRef(choice.tile).drop_front(2));
   // Only a conv pays for being divided by its channels, since each part stages the same window.
   int64_t cells =
       model.shape[0] * (model.convs.empty() ? ceilDiv(model.shape[1], model.granule(choice, 1)) : 1);

@@ -30,15 +30,14 @@ WeightGradientCost::WeightGradientCost(ir::WeightGradientOp op, const Machine &m
   positions.erase(positions.begin() + 1);
   allowed = op.getAlgorithm() == ir::Algorithm::automatic ? allowed : op.getAlgorithm();
   std::vector<Method> methods;
-  if (Extents outputs; allowed != ir::Algorithm::direct && !geometry.isDepthwise())
+  if (Shape outputs; allowed != ir::Algorithm::direct && !geometry.isDepthwise())
     listWinograd(outputs, methods);
   if (allowed != ir::Algorithm::winograd || methods.empty())
     methods.emplace_back();
 
   double least = INFINITY;
   for (Method &method : methods) {
-    for (int64_t tiles :
-         method.winograd.empty() ? Extents{64, 128, 256, 512, 1024} : Extents{16, 24, 32, 48}) {
+    for (int64_t tiles : method.winograd.empty() ? Shape{64, 128, 256, 512, 1024} : Shape{16, 24, 32, 48}) {
       for (int64_t widest : {tiles, tiles / 4}) {
         method.block = blockOf(method, tiles, widest);
         if (const double cycles = totalCycles(method); cycles < least) {
@@ -50,7 +49,7 @@ WeightGradientCost::WeightGradientCost(ir::WeightGradientOp op, const Machine &m
   }
 }
 
-void WeightGradientCost::listWinograd(Extents &outputs, std::vector<Method> &methods) const {
+void WeightGradientCost::listWinograd(Shape &outputs, std::vector<Method> &methods) const {
   if (outputs.size() < geometry.axes.size()) {
     for (int64_t count : {1, 2, 4, 6}) {
       outputs.push_back(count);
@@ -80,8 +79,8 @@ void WeightGradientCost::listWinograd(Extents &outputs, std::vector<Method> &met
 }
 
 // About this many tiles, from the last axis outwards. A direct product's tile is one position.
-Extents WeightGradientCost::blockOf(const Method &method, int64_t tiles, int64_t widest) const {
-  Extents block(positions.size());
+Shape WeightGradientCost::blockOf(const Method &method, int64_t tiles, int64_t widest) const {
+  Shape block(positions.size());
   for (size_t axis = positions.size(); axis-- > 0;) {
     const int64_t outputs = axis == 0 || method.winograd.empty() ? 1 : method.winograd[axis - 1];
     const int64_t interleaved = outputs == 1 ? 1 : geometry.axes[axis - 1].dilation;
@@ -105,7 +104,7 @@ double WeightGradientCost::totalCycles(const Method &method) const {
                     inputs = std::min(geometry.inputs, mostInputs);
       const Estimate task = estimate(method, {1, outputs, inputs * taps});
       double cycles = task.productCycles + task.otherCycles, bytes = task.scratchBytes;
-      for (const Extents &window : {task.inputWindow, task.gradientWindow}) {
+      for (const Shape &window : {task.inputWindow, task.gradientWindow}) {
         const double vectors =
             double(ir::product(window)) / double(window[1]) * double(ceilDiv(window[1], machine.width));
         cycles += task.blocks * vectors * (kStagingCycles + kRowCycles / double(window.back()));
@@ -129,14 +128,14 @@ void WeightGradientCost::estimateDirect(double count, int64_t inputs, int64_t ve
   // A pointwise product on a gradient in memory reads a few contiguous runs, which the hardware prefetches.
   const bool isPrefetched =
       taps == 1 && geometry.groups == 1 && isa<BlockArgument>(ir::WeightGradientOp(op).getGradient());
-  Extents rows{inputs, 1};
+  Shape rows{inputs, 1};
   for (const ir::ConvAxis &axis : geometry.axes)
     rows.push_back(axis.taps);
   for (int64_t outputs = 1; outputs <= (lanewise ? 1 : std::min<int64_t>(vectors, 4)); ++outputs) {
     // The register tile grows along the input channels, or else along the taps, from the last axis.
     for (bool channelsFirst : {true, false}) {
       int64_t room = (machine.registers - outputs - 1) / outputs;
-      Extents tile(rows.size(), 1);
+      Shape tile(rows.size(), 1);
       auto grow = [&](size_t axis) { room /= tile[axis] = evenly(rows[axis], std::min<int64_t>(room, 16)); };
       if (channelsFirst)
         grow(0);
@@ -189,7 +188,7 @@ void WeightGradientCost::estimateWinograd(const Method &method, double tiles, in
                           machine.vectorBytes();
 }
 
-WeightGradientCost::Estimate WeightGradientCost::estimate(const Method &method, const Extents &box) const {
+WeightGradientCost::Estimate WeightGradientCost::estimate(const Method &method, const Shape &box) const {
   const bool lanewise = isLanewise(method);
   const int64_t inputs = ceilDiv(box[2], taps), touched = ceilDiv(box[1], geometry.outputs);
   const int64_t groups = lanewise ? 1 : touched;
@@ -229,7 +228,7 @@ WeightGradientCost::Estimate WeightGradientCost::estimate(const Method &method, 
   return estimate;
 }
 
-void WeightGradientCost::writeSchedule(const Extents &box) const {
+void WeightGradientCost::writeSchedule(const Shape &box) const {
   Builder builder(op);
   ir::WeightGradientOp(op).setBlock(ArrayRef(chosen.block));
   op->setAttr(ir::kScheduleAttr,

@@ -13,10 +13,10 @@ public:
   struct Estimate {
     double productCycles = INFINITY, otherCycles = 0, scratchBytes = 0;
     /// A task stages these two boxes once for each of its blocks.
-    Extents inputWindow, gradientWindow;
+    Shape inputWindow, gradientWindow;
     double blocks = 0;
     /// On the input channels, the output channels, and each axis of the taps.
-    Extents registers;
+    Shape registers;
   };
 
   /// `allowed` is what the user asks for, where the op names no algorithm.
@@ -24,25 +24,25 @@ public:
 
   /// A tile's last axis holds all the taps of whole vectors of input channels.
   int64_t granule() const { return taps * machine.width; }
-  Estimate estimate(const Extents &box) const { return estimate(chosen, box); }
-  void writeSchedule(const Extents &box) const;
+  Estimate estimate(const Shape &box) const { return estimate(chosen, box); }
+  void writeSchedule(const Shape &box) const;
 
 private:
   struct Method {
     /// Positions per tile on each spatial axis; empty for the direct algorithm.
-    Extents winograd;
-    Extents block;
+    Shape winograd;
+    Shape block;
     /// For one vector of channels.
     double points = 1, inputCycles = 0, gradientCycles = 0, finalCycles = 0;
   };
 
-  void listWinograd(Extents &outputs, std::vector<Method> &methods) const;
-  Extents blockOf(const Method &method, int64_t tiles, int64_t widest) const;
+  void listWinograd(Shape &outputs, std::vector<Method> &methods) const;
+  Shape blockOf(const Method &method, int64_t tiles, int64_t widest) const;
   double totalCycles(const Method &method) const;
 
   /// Whether each lane has an input of its own, so that one vector serves several groups.
   bool isLanewise(const Method &method) const;
-  Estimate estimate(const Method &method, const Extents &box) const;
+  Estimate estimate(const Method &method, const Shape &box) const;
   void estimateDirect(double positions, int64_t inputs, int64_t vectors, Estimate &estimate) const;
   void estimateWinograd(const Method &method, double tiles, int64_t inputs, int64_t vectors,
                         Estimate &estimate) const;
@@ -52,7 +52,7 @@ private:
   const ir::ConvGeometry geometry;
   const int64_t taps, parts;
   /// The samples, and the positions on each spatial axis.
-  Extents positions;
+  Shape positions;
   Method chosen;
 };
 
