@@ -5,6 +5,7 @@
 #include "frontend/Footprint.h"
 #include "frontend/Summary.h"
 #include "passes/Passes.h"
+#include "runtime/Memory.h"
 
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
 #include <mlir/Pass/PassInstrumentation.h>

@@ -3,6 +3,7 @@
 #include "dialect/Kernel.h"
 #include "dialect/Requirements.h"
 #include "frontend/Readers.h"
+#include "runtime/Memory.h"
 
 #include <llvm/Support/xxhash.h>
 #include <mlir/Bytecode/BytecodeWriter.h>

@@ -7,11 +7,8 @@
 
 namespace lamella::abi {
 
-/// Runs tasks [begin, end) of one step. Calls that overlap in time must differ in `worker`.
-using TaskBody = void (*)(const void *closure, int64_t begin, int64_t end, int64_t worker);
-
-/// Runs each of `tasks` tasks once, in any grouping, and returns when all are done.
-using ParallelFor = void (*)(void *context, int64_t tasks, TaskBody body, const void *closure);
+using TaskBody = lamella_tasks;
+using ParallelFor = lamella_parallel_for;
 
 /// A compiled function. It calls `parallelFor` once per step, in order.
 ///

@@ -1,6 +1,7 @@
 #include "runtime/Executable.h"
 
 #include "lamella/Model.h"
+#include "runtime/Memory.h"
 #include "runtime/Pool.h"
 #include "runtime/Team.h"
 

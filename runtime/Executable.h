@@ -11,10 +11,6 @@
 
 namespace lamella {
 
-/// Uninitialised memory, aligned to `abi::kAlignment` and followed by `abi::kSlackBytes` readable bytes.
-/// A large one asks for huge pages. Throws `Error` when memory runs out.
-std::shared_ptr<std::byte> allocate(int64_t bytes);
-
 /// The number of cores that this process may use.
 int availableCores();
 

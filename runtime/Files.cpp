@@ -1,8 +1,8 @@
 #include "runtime/Files.h"
 
 #include "lamella/TensorFiles.h"
-#include "runtime/Executable.h"
 #include "runtime/Interrupts.h"
+#include "runtime/Memory.h"
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lamella/Model.h"
+#include "runtime/Executable.h"
 #include "runtime/Recycler.h"
 
 #include <list>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/Executable.h"
+#include "runtime/Memory.h"
 
 #include <mutex>
 

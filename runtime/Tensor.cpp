@@ -1,6 +1,6 @@
 #include "lamella/Tensor.h"
 
-#include "runtime/Executable.h"
+#include "runtime/Memory.h"
 
 #include <algorithm>
 #include <array>

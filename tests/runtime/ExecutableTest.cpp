@@ -1,4 +1,5 @@
 #include "runtime/Executable.h"
+#include "runtime/Memory.h"
 
 #include <lamella/Error.h>
 

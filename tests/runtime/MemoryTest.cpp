@@ -1,23 +1,33 @@
+#include "runtime/Memory.h"
 #include "lamella/Error.h"
-#include "runtime/Executable.h"
+#include "lamella/TensorFiles.h"
+#include "runtime/TemporaryFolder.h"
 
 #include <gtest/gtest.h>
-#include <sys/sysinfo.h>
 
 namespace lamella {
 namespace {
 
 // Nothing here touches the memory, so none is really taken.
 TEST(Memory, RefusesWhatFitsTheMachineOnlyOneAtATime) {
-  struct sysinfo machine{};
-  ASSERT_EQ(sysinfo(&machine), 0);
-  const auto share = int64_t((machine.totalram + machine.totalswap) * machine.mem_unit / 8 + 1);
+  const int64_t share = availableMemory() / 8 + 1;
   std::vector<std::shared_ptr<std::byte>> held(7);
   for (auto &block : held)
     block = allocate(share);
   EXPECT_THROW(allocate(share), Error);
   held.pop_back();
   EXPECT_NO_THROW(allocate(share));
+}
+
+TEST(Memory, IsLimitedByTheControlGroup) {
+  const TemporaryFolder group;
+  const int64_t machine = availableMemory(group.file(""));
+  EXPECT_GE(machine, availableMemory());
+  writeFile(group.file("memory.max"), "max\n");
+  EXPECT_EQ(availableMemory(group.file("")), machine);
+  writeFile(group.file("memory.max"), "536870912\n");
+  writeFile(group.file("memory.swap.max"), "0\n");
+  EXPECT_EQ(availableMemory(group.file("")), 512 << 20);
 }
 
 } // namespace
