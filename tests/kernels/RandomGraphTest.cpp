@@ -1,4 +1,4 @@
-// The whole pipeline on random graphs: any layout, dtype, algorithm, CPU, thread count and size.
+// The whole pipeline on random graphs: any layout, dtype, direction, algorithm, CPU, thread count and size.
 #include "tests/support/GuardedLibrary.h"
 #include "tests/support/RandomGraphs.h"
 
@@ -64,6 +64,12 @@ constexpr auto kAnyAlgorithm = {Algorithm::automatic, Algorithm::automatic, Algo
 
 RANDOM_TEST(RandomGraph, 12) { checkGraph(trial, randomFloatGraph, /*isOpen=*/false, kAnyAlgorithm); }
 RANDOM_TEST(RandomGraphAtAnySize, 10) { checkGraph(trial, randomFloatGraph, /*isOpen=*/true, kAnyAlgorithm); }
+RANDOM_TEST(RandomGraphGradients, 6) {
+  checkGraph(trial, randomGradientGraph, /*isOpen=*/false, kAnyAlgorithm);
+}
+RANDOM_TEST(RandomGraphGradientsAtAnySize, 4) {
+  checkGraph(trial, randomGradientGraph, /*isOpen=*/true, kAnyAlgorithm);
+}
 RANDOM_TEST(RandomGraphOfDtypes, 8) {
   checkGraph(trial, randomExactGraph, /*isOpen=*/false, {Algorithm::direct});
 }

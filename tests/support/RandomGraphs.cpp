@@ -33,11 +33,15 @@ Term joined(Trial &trial, const Term &x, const Term &earlier) {
     return x;
   const Term skip =
       x.value.extents() == earlier.value.extents() ? earlier : resampleLike(earlier, "nearest", x);
-  return x.shape()[1] == skip.shape()[1] && trial.chance(0.7) ? map("max", {x, skip}) : concat(x, skip);
+  return x.shape()[1] == skip.shape()[1] && trial.chance(0.7)
+             ? map(trial.avoidsKinks ? "add" : "max", {x, skip})
+             : concat(x, skip);
 }
 
-void grow(Trial &trial, const Term &input, Step step) {
+void grow(Trial &trial, const Term &input, Step step, const std::optional<Term> &first = {}) {
   std::vector<Term> terms{input};
+  if (first)
+    terms.push_back(*first);
   auto earlier = [&] { return terms[trial.between(0, std::ssize(terms) - 1)]; };
   for (int64_t left = trial.between(2, 6); left > 0; --left) {
     Term x = terms.back();
@@ -62,12 +66,14 @@ Term randomReduction(Trial &trial, const Term &x) {
   const Index axes = randomAxes(trial, x.rank());
   if (trial.chance(0.3))
     return softmax(x, {axes.front()});
-  const Term reduced = reduce(x, trial.pick({"mean", "max", "min"}), axes);
+  const Term reduced = reduce(x, randomFunction(trial, {"mean", "max", "min"}), axes);
   return trial.chance(0.2) ? reduced : map("add", {x, reduced});
 }
 
 Term floatStep(Trial &trial, const Term &x) {
-  trial.weightDtype = trial.pick({DType::f32, DType::f32, DType::f32, DType::bf16, DType::f16});
+  // The gradient of a narrow weight is rounded, which a difference would not show.
+  if (!trial.avoidsKinks)
+    trial.weightDtype = trial.pick({DType::f32, DType::f32, DType::f32, DType::bf16, DType::f16});
   return (isSmall(x)
               ? trial.pick({randomPrimitive, randomPrimitive, randomPrimitive, randomPostOp, randomPostOp,
                             randomMovement, randomMovement, randomBranch, randomReduction})
@@ -122,6 +128,19 @@ void randomFloatGraph(Trial &trial, bool hasOpenDimensions) {
   const DType dtype = trial.chance(0.8) ? DType::f32 : randomDtype(trial);
   const Term x = randomInput(trial, hasOpenDimensions, dtype);
   grow(trial, dtype == DType::f32 ? x : cast(x, DType::f32), floatStep);
+}
+
+// Rounding may put a value on either side of a kink, so only the input itself meets one.
+void randomGradientGraph(Trial &trial, bool hasOpenDimensions) {
+  trial.tolerance = kNetworkTolerance;
+  trial.differentiate([&](Trial &forward) {
+    forward.inputWeightChance = 0.7;
+    const Term x = randomInput(forward, hasOpenDimensions, DType::f32);
+    const Term first =
+        forward.pick<Step>({randomPool, randomPostOp, randomConv, randomDepthwise})(forward, x);
+    forward.avoidsKinks = true;
+    grow(forward, x, floatStep, first);
+  });
 }
 
 void randomExactGraph(Trial &trial, bool hasOpenDimensions) {

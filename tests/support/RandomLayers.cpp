@@ -1,6 +1,7 @@
 #include "tests/support/RandomLayers.h"
 
 #include <array>
+#include <set>
 
 namespace lamella::test {
 namespace {
@@ -43,7 +44,7 @@ Layer randomLayer(Trial &trial, const Term &x, bool transposed, bool depthwise) 
                                          : trial.pick({1, 2, 3, 4, 8, 16});
   layer.channels = layer.groups * perGroup;
   layer.hasBias = trial.chance(0.7);
-  layer.weightsAreInputs = trial.chance(0.15);
+  layer.weightsAreInputs = trial.chance(trial.inputWeightChance);
   return layer;
 }
 
@@ -66,6 +67,13 @@ Term randomPad(Trial &trial, const Term &x) {
 }
 
 } // namespace
+
+std::string randomFunction(Trial &trial, std::initializer_list<const char *> names) {
+  static const std::set<std::string> kKinked{"relu", "prelu", "abs", "hardswish", "min", "max"};
+  while (true)
+    if (std::string name = trial.pick(names); !trial.avoidsKinks || !kKinked.contains(name))
+      return name;
+}
 
 int64_t randomChannels(Trial &trial) {
   return trial.pick({1, 2, 3, 4, 7, 8, 9, 15, 16, 17, 24, 32, 33, 48, 64, 80});
@@ -144,7 +152,7 @@ Term randomPool(Trial &trial, const Term &x) {
     w.before = trial.between(0, w.kernel / 2);
     w.after = trial.between(0, w.kernel / 2);
   }
-  std::string kind = trial.pick({"max", "max", "mean", "mean_with_padding"});
+  std::string kind = randomFunction(trial, {"max", "max", "mean", "mean_with_padding"});
   return pool(x, kind, windows, trial.chance(0.3));
 }
 
@@ -155,11 +163,13 @@ Term randomPrimitive(Trial &trial, const Term &x) {
 
 Term randomPostOp(Trial &trial, const Term &x) {
   if (trial.chance(0.4))
-    return map(trial.pick({"relu", "sigmoid", "tanh", "silu", "gelu", "mish", "hardswish", "abs", "neg"}),
-               {x});
+    return map(
+        randomFunction(trial, {"relu", "sigmoid", "tanh", "silu", "gelu", "mish", "hardswish", "abs", "neg"}),
+        {x});
   if (trial.chance(0.15))
     return batchNorm(trial, x);
-  return randomArithmetic(trial, x, trial.pick({"add", "add", "sub", "mul", "div", "min", "max", "prelu"}));
+  return randomArithmetic(trial, x,
+                          randomFunction(trial, {"add", "add", "sub", "mul", "div", "min", "max", "prelu"}));
 }
 
 Term randomArithmetic(Trial &trial, const Term &x, const std::string &function) {

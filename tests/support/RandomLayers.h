@@ -17,6 +17,8 @@ struct TrialTest : testing::Test {
   Trial trial;
 };
 
+/// One of these functions or combiners, and a smooth one if the trial `avoidsKinks`.
+std::string randomFunction(Trial &trial, std::initializer_list<const char *> names);
 /// Counts at, below and above the widths of vectors.
 int64_t randomChannels(Trial &trial);
 int64_t randomDivisor(Trial &trial, int64_t number);

@@ -8,6 +8,7 @@
 #include <limits>
 #include <malloc.h>
 #include <numeric>
+#include <ranges>
 
 #include <gtest/gtest.h>
 #include <oneapi/tbb/global_control.h>
@@ -44,6 +45,10 @@ Tensor toTensor(const Array &array, DType dtype) {
   for (int64_t i = 0; i < tensor.count(); ++i)
     tensor.set(i, array.values[i]);
   return tensor;
+}
+
+double dot(const Array &a, const Array &b) {
+  return std::inner_product(a.values.begin(), a.values.end(), b.values.begin(), 0.0);
 }
 
 std::span<const uint8_t> bytesOf(const Tensor &tensor) {
@@ -192,7 +197,10 @@ Term Trial::input(const Array &values, const Extents &shape, Layout layout, DTyp
   Value value =
       graph.input("x" + std::to_string(inputs.size()), shape, {dtype, tagOf(layout, values.rank())});
   inputs.push_back(stored(values, layout, NAN));
-  return {value, rounded(values, dtype)};
+  Array expected = rounded(values, dtype);
+  if (const auto nudge = nudges.find(inputTerms.size()); nudge != nudges.end())
+    expected = reference::map("add", {expected, nudge->second});
+  return inputTerms.emplace_back(value, expected);
 }
 
 Term Trial::constant(const Array &values, DType dtype) {
@@ -203,6 +211,67 @@ void Trial::output(const Term &term, Layout layout, const Value &overwrites) {
   ASSERT_EQ(shapeOf(term.value.extents()), term.shape());
   graph.output("y" + std::to_string(outputs.size()), term.value, {tagOf(layout, term.rank()), overwrites});
   outputs.push_back(stored(term.expected, layout, 0));
+  outputTerms.push_back(term);
+}
+
+void Trial::differentiate(const std::function<void(Trial &)> &build) {
+  // The difference is then off by about 1e-8, from its curvature and from its rounding alike.
+  constexpr double kStep = 1e-8;
+  const std::mt19937_64 start = random;
+  build(*this);
+  auto valuesOf = [](const std::vector<Term> &terms) {
+    const auto values = std::views::transform(terms, &Term::value);
+    return std::vector<Value>(values.begin(), values.end());
+  };
+  auto anyLayout = [&](const Term &x) {
+    return x.rank() < 3 || chance(0.6) ? Layout::plain
+                                       : pick({Layout::channelsLast, Layout::blocked8, Layout::blocked16});
+  };
+
+  const std::vector<Term> wanted = inputTerms;
+  std::vector<Term> seeds;
+  // A gradient may cancel to nothing, as a bias's does before a norm, and is then all rounding error.
+  double scale = 0;
+  for (const Term &y : outputTerms) {
+    const Layout layout = anyLayout(y);
+    seeds.push_back(input(data(y.shape()), y.value.extents(), layout));
+    scale += dot(y.expected, y.expected) + dot(seeds.back().expected, seeds.back().expected);
+  }
+
+  for (const Value &gradient : gradients(valuesOf(outputTerms), valuesOf(seeds), valuesOf(wanted))) {
+    const Term &x = wanted[slopes.size()];
+    const Array direction = data(x.shape());
+    Trial moved(sizes);
+    moved.random = start;
+    moved.nudges[slopes.size()] = reference::map("mul", {direction, kStep});
+    build(moved);
+    double change = 0;
+    for (size_t i = 0; i < seeds.size(); ++i)
+      change += dot(reference::map("sub", {moved.outputTerms[i].expected, outputTerms[i].expected}),
+                    seeds[i].expected);
+
+    const Layout layout = anyLayout(x);
+    graph.output("y" + std::to_string(outputs.size() + slopes.size()), gradient, {tagOf(layout, x.rank())});
+    slopes.push_back({stored(direction, layout, 0), change / kStep, 1e-5 * std::sqrt(scale)});
+  }
+}
+
+void Trial::compare(const Tensor &found, size_t output) const {
+  if (output < outputs.size())
+    compare(found, outputs[output], "output " + std::to_string(output));
+  else
+    compare(found, slopes.at(output - outputs.size()), "output " + std::to_string(output));
+}
+
+// Along a direction of normal values, the error is about the length of the gradient's own error.
+void Trial::compare(const Tensor &found, const Slope &slope, const std::string &name) const {
+  ASSERT_EQ(found.count(), std::ssize(slope.direction.values)) << name;
+  Array gradient = slope.direction;
+  for (int64_t i = 0; i < found.count(); ++i)
+    gradient.values[i] = found.get(i);
+  EXPECT_NEAR(dot(gradient, slope.direction), slope.expected,
+              tolerance * std::sqrt(dot(gradient, gradient)) + slope.noise)
+      << "in " << name << ", a gradient";
 }
 
 void Trial::compare(const Tensor &found, const Array &expected, const std::string &name) const {
@@ -244,7 +313,7 @@ void Trial::checkOn(const std::string &cpu, Algorithm algorithm) {
         runGuarded(graph.compile({cpu, threads, algorithm, precision}), feeds, placement);
     if (baseline.empty()) {
       for (size_t i = 0; i < results.size(); ++i)
-        compare(results[i], outputs.at(i), "output " + std::to_string(i));
+        compare(results[i], i);
       baseline = results;
     } else {
       expectSameBits(results, baseline, "on " + std::to_string(threads) + " threads");
@@ -259,7 +328,7 @@ void Trial::checkWith(const Model &model, const GuardedLibrary *library) const {
   for (Placement placement : {Placement::endsAtFault, Placement::startsAtFault, Placement::unaligned}) {
     const std::vector<Tensor> results = runGuarded(model, feeds, placement);
     for (size_t i = 0; i < results.size(); ++i)
-      compare(results[i], outputs.at(i), "output " + std::to_string(i));
+      compare(results[i], i);
     if (library)
       expectSameBits(runGuarded(model, feeds, placement, library), results, "in the library");
   }
@@ -277,8 +346,8 @@ void Trial::checkLibrary(const std::string &cpu, const std::string &runner, Algo
   const std::string command = runner + " model.so --inputs in.safetensors -o out.safetensors";
   ASSERT_EQ(std::system(command.c_str()), 0); // NOLINT(bugprone-command-processor)
   const TensorMap results = readSafetensors("out.safetensors");
-  for (size_t i = 0; i < outputs.size(); ++i)
-    compare(results.at("y" + std::to_string(i)), outputs[i], "output " + std::to_string(i));
+  for (size_t i = 0; i < outputs.size() + slopes.size(); ++i)
+    compare(results.at("y" + std::to_string(i)), i);
 }
 
 } // namespace lamella::test

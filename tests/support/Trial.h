@@ -63,6 +63,10 @@ public:
   Term constant(const Array &values, DType dtype = DType::f32);
   void output(const Term &term, Layout layout = Layout::plain, const Value &overwrites = {});
 
+  /// Calls `build`, and then adds an input for the gradient of each output, and an output for that of each
+  /// input. Each is judged along one random direction, by a difference of two runs of the reference.
+  void differentiate(const std::function<void(Trial &)> &build);
+
   /// Runs on 1, 2 and 7 threads, with the buffers placed differently each time, and expects the same bits.
   /// The CPU is the host or `haswell`, by the seed.
   void check(Algorithm algorithm = Algorithm::automatic);
@@ -80,17 +84,32 @@ public:
   DType weightDtype = DType::f32;
   int64_t largestWeight = 128;
   std::optional<DType> convDtype;
+  /// Whether random layers must have a derivative everywhere, and how often their weights are inputs.
+  bool avoidsKinks = false;
+  double inputWeightChance = 0.15;
   Precision precision = Precision::f32;
   Graph graph;
 
 private:
+  /// What a gradient's dot product with `direction` must be, and how much more than its share it may be off.
+  struct Slope {
+    Array direction;
+    double expected, noise;
+  };
+
+  void compare(const Tensor &found, size_t output) const;
   void compare(const Tensor &found, const Array &expected, const std::string &name) const;
+  void compare(const Tensor &found, const Slope &slope, const std::string &name) const;
 
   Sizes sizes;
   std::mt19937_64 random;
   bool wholeNumbers = false;
-  /// As the caller stores them.
+  std::vector<Term> inputTerms, outputTerms;
+  /// As the caller stores them. The gradients are the outputs after these.
   std::vector<Array> inputs, outputs;
+  std::vector<Slope> slopes;
+  /// Added to the reference's inputs, by their numbers.
+  std::map<size_t, Array> nudges;
 };
 
 Array rounded(Array array, DType dtype);
