@@ -75,6 +75,14 @@ Index operator*(const Index &a, const Index &b) {
   if (a.isConstant() && !b.isConstant())
     return b * a;
   if (b.isConstant()) {
+    // The parts of a sum with wide bounds may be vast, and cancel. Scaled one by one, they would overflow.
+    const auto scale = double(b.constant);
+    auto isVast = [&](int64_t part) { return std::abs(double(part) * scale) > kUnbounded / 16; };
+    if (!a.isConstant() &&
+        (isVast(a.constant) || std::ranges::any_of(a.terms, isVast, &Index::Term::factor))) {
+      const auto [lowest, highest] = std::minmax({double(a.lowest()) * scale, double(a.highest()) * scale});
+      return a.emitter->compute<arith::MulIOp>(a, b, lowest, highest);
+    }
     Index scaled = a;
     scaled.constant *= b.constant;
     for (Index::Term &term : scaled.terms)

@@ -92,6 +92,10 @@ std::unique_ptr<llvm::Module> translate(ModuleOp part, llvm::LLVMContext &contex
   module->setTargetTriple(llvm::Triple(target.getTriple()));
   for (llvm::Function &function : module->getFunctionDefs()) {
     function.setDoesNotThrow();
+    // A caller that is built with UndefinedBehaviorSanitizer reads the bytes before a function, which might
+    // otherwise be the first of its page.
+    function.setPrefixData(
+        llvm::Constant::getNullValue(llvm::ArrayType::get(llvm::Type::getInt64Ty(context), 2)));
     function.addFnAttr("target-features", ir::featureString(ir::featuresOf(target)));
     function.addFnAttr("tune-cpu", target.getCpu());
   }

@@ -1,10 +1,13 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+set(LAMELLA_PLAIN_BUILD ${PROJECT_BINARY_DIR} CACHE PATH "A build with no sanitizer, whose programs can be emulated")
+
 function(lamella_test_settings name)
   target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest)
   target_compile_definitions(${name} PRIVATE LAMELLA_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
-                             LAMELLA_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+                             LAMELLA_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
+                             LAMELLA_PLAIN_BUILD="${LAMELLA_PLAIN_BUILD}")
 endfunction()
 
 # What several folders' tests share.

@@ -14,13 +14,13 @@ struct Machine {
 void PrintTo(const Machine &machine, std::ostream *stream) { *stream << machine.name; }
 
 Machine x64(const std::string &name, const std::string &cpu) {
-  return {name, cpu, "qemu-x86_64 -cpu " + name + ",check=off '" LAMELLA_BIN_DIR "/lamella-run'"};
+  return {name, cpu, "qemu-x86_64 -cpu " + name + ",check=off '" LAMELLA_PLAIN_BUILD "/bin/lamella-run'"};
 }
 
 Machine aarch64(const std::string &name, const std::string &cpu, const std::string &emulated) {
   return {name, cpu,
           "qemu-aarch64 -cpu " + emulated +
-              " -L /usr/aarch64-linux-gnu '" LAMELLA_BIN_DIR "/../aarch64/bin/lamella-run'"};
+              " -L /usr/aarch64-linux-gnu '" LAMELLA_PLAIN_BUILD "/aarch64/bin/lamella-run'"};
 }
 
 struct Emulated : InFolder, testing::WithParamInterface<Machine> {
