@@ -1,7 +1,5 @@
 #include "codegen/TapRows.h"
 
-#include "dialect/Window.h"
-
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/Dialect/Vector/IR/VectorOps.h>
 
@@ -25,6 +23,11 @@ public:
   Index lowest(const Index &output) override { return emitter.lookUp(bounds.lowest, output); }
   Index highest(const Index &output) override { return emitter.lookUp(bounds.highest, output); }
   int64_t window(int64_t outputs) override { return bounds.window(outputs); }
+  Index end(const Index &output) override {
+    return output.isConstant()
+               ? highest(std::min(output.constantPart() + emitter.width, op.getSize()) - 1) + 1
+               : emitter.extentOf(op.getInput(), op.getAxis());
+  }
 
   Index index(const Index &output, const Index &tap) override {
     return emitter.lookUp(op.getIndices(), output * taps + tap);
@@ -72,12 +75,82 @@ ir::Fraction plannedSlope(ir::TapFormulaAttr formula) {
                                  : ir::Fraction{std::max<int64_t>(ir::ceilDiv(advance, period), 1), 1};
 }
 
+/// The same instructions for constants as for any other row, so that no bit depends on which a row is.
+Lanes weightOf(ir::TapFormulaAttr formula, Lanes numerator, Lanes denominator) {
+  const Lanes ratio = numerator / denominator;
+  if (!formula.getCubic())
+    return ratio;
+  const auto [near, far] = ir::cubicPieces(ratio, formula.getCubic().getValueAsDouble());
+  return select(ratio > 1, far, near);
+}
+
+class PeriodRows : public TapRows {
+public:
+  PeriodRows(Emitter &emitter, ir::TapFormulaAttr formula, const ir::TapPeriod &period)
+      : emitter(emitter), formula(formula), period(period),
+        positions(ir::TapPeriod::atLargeSizes(formula.getIndex())),
+        numerator(ir::TapPeriod::atLargeSizes(formula.getNumerator())),
+        denominator(ir::TapPeriod::atLargeSizes(formula.getDenominator())) {}
+
+  Index count() override { return formula.getCount().fixed(); }
+  Index lowest(const Index &output) override { return std::ranges::min(row(output)); }
+  Index highest(const Index &output) override { return std::ranges::max(row(output)); }
+  Index end(const Index &output) override { return highest(output + emitter.width - 1) + 1; }
+  int64_t window(int64_t outputs) override {
+    int64_t widest = 1;
+    for (int64_t skipped = 0; skipped < period.outputs; skipped += outputs) {
+      const int64_t first = period.first * period.outputs + skipped;
+      widest = std::max(widest, (highest(first + outputs - 1) + 1 - lowest(first)).constantPart());
+    }
+    return widest;
+  }
+
+  Index index(const Index &output, const Index &tap) override { return at(positions, output, tap); }
+  Lanes weight(const Index &output, const Index &tap) override { return weights(output, tap, 0); }
+  Value indices(const Index &output, const Index &tap) override {
+    return lanesOf<int32_t>(positions, output, tap, 1, emitter.builder().getI32Type());
+  }
+  Lanes weights(const Index &output, const Index &tap) override { return weights(output, tap, 1); }
+
+private:
+  static int64_t at(const Extent &extent, const Index &output, const Index &tap) {
+    return extent
+        .withCounters(
+            {{ir::kPositionName.str(), output.constantPart()}, {ir::kTapName.str(), tap.constantPart()}})
+        .fixed();
+  }
+
+  SmallVector<int64_t> row(const Index &output) {
+    return llvm::map_to_vector(llvm::seq(count().constantPart()),
+                               [&](int64_t tap) { return at(positions, output, tap); });
+  }
+
+  /// Each lane is `step` outputs on from the one before.
+  template <typename T>
+  Value lanesOf(const Extent &extent, const Index &output, const Index &tap, int64_t step, Type element) {
+    const SmallVector<T> values = llvm::map_to_vector(
+        llvm::seq(emitter.width), [&](int64_t lane) { return T(at(extent, output + lane * step, tap)); });
+    return emitter.create<arith::ConstantOp>(
+        DenseElementsAttr::get(emitter.vectorOf(element), ArrayRef(values)));
+  }
+
+  Lanes weights(const Index &output, const Index &tap, int64_t step) {
+    return weightOf(formula, emitter.wrap(lanesOf<float>(numerator, output, tap, step, emitter.f32)),
+                    emitter.wrap(lanesOf<float>(denominator, output, tap, step, emitter.f32)));
+  }
+
+  Emitter &emitter;
+  const ir::TapFormulaAttr formula;
+  const ir::TapPeriod period;
+  const Extent positions, numerator, denominator;
+};
+
 class FormulaRows : public TapRows {
 public:
   // A task's rows serve all its channels and its other axes, so they go to scratch, unless they are about as
   // quick to compute as to load.
   FormulaRows(Emitter &emitter, ir::TapsOp op, const Range &outputs, bool alongLanes)
-      : emitter(emitter), formula(op.getFormulaAttr()),
+      : emitter(emitter), formula(op.getFormulaAttr()), outputs(outputs),
         last(emitter.extentOf(op.getInput(), op.getAxis()) - 1),
         hasFixedWeight(formula.getNumerator().isFixed() && formula.getDenominator().isFixed()),
         isTabulated(alongLanes || !hasFixedWeight || formula.getIndex().complexity() > 2) {
@@ -87,8 +160,13 @@ public:
     indexTable = View::inScratch(emitter, table, kNoAxis);
     if (!hasFixedWeight)
       weightTable = View::inScratch(emitter, table, kNoAxis);
-    emitter.loop(outputs.size, [&](const Index &i) {
-      emitter.loop(FormulaRows::count(), [&](const Index &tap) { tabulate(outputs.start + i, tap); });
+  }
+
+  void workOut(const Range &unread) override {
+    emitter.loop(isTabulated ? outputs.size - unread.size : 0, [&](const Index &i) {
+      const Index isAfter = unread.size.is(0) ? 0 : min(max(outputs.start + i + 1 - unread.start, 0), 1);
+      const Index row = (i + isAfter * unread.size).between(0, outputs.capacity() - 1);
+      emitter.loop(count(), [&](const Index &tap) { tabulate(outputs.start + row, tap); });
     });
   }
 
@@ -104,9 +182,11 @@ public:
   Index highest(const Index &output) override {
     return min(lowest(output) + emitter.indexOf(formula.getReach()) - 1, last);
   }
-  int64_t window(int64_t outputs) override {
+  Index end(const Index &) override { return last + 1; }
+
+  int64_t window(int64_t length) override {
     const auto [inputs, per] = plannedSlope(formula);
-    return std::min(ir::ceilDiv((outputs - 1) * inputs, per) + formula.getReach().highest(),
+    return std::min(ir::ceilDiv((length - 1) * inputs, per) + formula.getReach().highest(),
                     last.highest() + 1);
   }
 
@@ -143,12 +223,8 @@ private:
   }
 
   Lanes computeWeight(const Index &output, const Index &tap) {
-    const Lanes ratio = emitter.asFloats(at(formula.getNumerator(), output, tap)) /
-                        emitter.asFloats(at(formula.getDenominator(), output, tap));
-    if (!formula.getCubic())
-      return ratio;
-    const auto [near, far] = ir::cubicPieces(ratio, formula.getCubic().getValueAsDouble());
-    return select(ratio > 1, far, near);
+    return weightOf(formula, emitter.asFloats(at(formula.getNumerator(), output, tap)),
+                    emitter.asFloats(at(formula.getDenominator(), output, tap)));
   }
 
   void tabulate(const Index &output, const Index &tap) {
@@ -161,6 +237,7 @@ private:
 
   Emitter &emitter;
   const ir::TapFormulaAttr formula;
+  const Range outputs;
   const Index last;
   const bool hasFixedWeight, isTabulated;
   /// `[tap][output]`
@@ -175,8 +252,15 @@ std::unique_ptr<TapRows> TapRows::of(Emitter &emitter, ir::TapsOp op, const Rang
   return std::make_unique<ListedRows>(emitter, op);
 }
 
-// With s the planned slope, n outputs span no more than k do at that slope if (n − 1)·advance ≤ (k −
-// 1)·s·period. Along the lanes that must hold for each vector, and then holds for any number of them.
+std::unique_ptr<TapRows> TapRows::ofPeriod(Emitter &emitter, ir::TapsOp op, const ir::TapPeriod &period) {
+  if (op.getFormula())
+    return std::make_unique<PeriodRows>(emitter, op.getFormulaAttr(), period);
+  return std::make_unique<ListedRows>(emitter, op);
+}
+
+// With s the planned slope, n outputs span no more than k do at that slope if
+//   (n − 1)·advance ≤ (k − 1)·s·period.
+// Along the lanes that must hold for each vector, and then holds for any number of them.
 void inRunsThatFit(Emitter &emitter, ir::TapsOp op, const Range &outputs, bool alongLanes,
                    function_ref<void(const Range &)> body) {
   const ir::TapFormulaAttr formula = op.getFormulaAttr();

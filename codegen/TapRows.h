@@ -2,20 +2,28 @@
 #pragma once
 
 #include "codegen/View.h"
+#include "dialect/Window.h"
 
 namespace lamella::codegen {
 
 class TapRows {
 public:
-  /// A table that the op lists lies among the constants. One that it gives by a formula is worked out here,
-  /// for `outputs` alone.
+  /// A table that the op lists lies among the constants. One that it gives by a formula is worked out for
+  /// `outputs` alone.
   static std::unique_ptr<TapRows> of(Emitter &emitter, ir::TapsOp op, const Range &outputs, bool alongLanes);
+  /// The rows of a period's first run alone, whose entries are constants.
+  static std::unique_ptr<TapRows> ofPeriod(Emitter &emitter, ir::TapsOp op, const ir::TapPeriod &period);
   virtual ~TapRows() = default;
+
+  /// To be called before any row is read. Those in `unread` never will be.
+  virtual void workOut(const Range &unread) {}
 
   virtual Index count() = 0;
   /// Outputs `a` to `b` read only inputs `lowest(a)` to `highest(b)`.
   virtual Index lowest(const Index &output) = 0;
   virtual Index highest(const Index &output) = 0;
+  /// Where the inputs end that a vector of outputs from `output` on may read.
+  virtual Index end(const Index &output) = 0;
   /// The most inputs that any run of this many outputs spans.
   virtual int64_t window(int64_t outputs) = 0;
 

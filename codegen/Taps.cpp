@@ -7,6 +7,7 @@
 namespace lamella::codegen {
 
 using namespace mlir;
+using ir::kMostPermuted;
 
 namespace {
 
@@ -15,8 +16,7 @@ class Filter {
 public:
   Filter(Stages &stages, ir::TapsOp op, Box window, int64_t lanes)
       : emitter(stages.emitter), op(op), axis(op.getAxis()),
-        rows(TapRows::of(emitter, op, window[axis], axis == lanes)),
-        spanned(ir::ceilDiv(rows->window(emitter.width), emitter.width)) {
+        rows(TapRows::of(emitter, op, window[axis], axis == lanes)) {
     // A window of channels starts on a whole vector, as every stage before it expects.
     const int64_t granule = axis == lanes && axis == kChannelAxis ? emitter.width : 1;
     const Index first = floorDiv(rows->lowest(window[axis].start), granule) * granule;
@@ -24,7 +24,7 @@ public:
     window[axis] = {first, min(last + 1 - first, rows->window(window[axis].capacity()) + granule - 1)};
 
     const Value input = op.getInput();
-    const bool gathers = axis == lanes && (spanned > kMostPermuted || axis == kChannelAxis);
+    const bool gathers = axis == lanes && (spanned() > kMostPermuted || axis == kChannelAxis);
     if (ir::TapsOp before = ir::filteredOnDemand(op); before && !gathers) {
       inner = std::make_unique<Filter>(stages, before, window, lanes);
       read = [this](const Point &point) { return inner->at(point); };
@@ -44,10 +44,15 @@ public:
     const int64_t last = std::ssize(box) - 1, step = sink.lanes == last ? emitter.width : 1;
     Filter *filter = onlyAlong(last);
     const std::optional<ir::TapPeriod> period =
-        filter && last > kChannelAxis && box[last].start.isMultipleOf(step) ? filter->periodFor(step)
-                                                                            : std::nullopt;
+        filter && box[last].start.isMultipleOf(step) ? ir::unrolledPeriod(filter->op, step) : std::nullopt;
+    const Range runs = period ? wholeRuns(*period, box[last]) : Range();
+    for (Filter *each = this; each; each = each->inner.get())
+      each->rows->workOut(period && each == filter
+                              ? Range{runs.start * period->outputs, runs.size * period->outputs}
+                              : Range());
     if (!period)
       return byTable(box);
+    std::unique_ptr<TapRows> otherRows = TapRows::ofPeriod(emitter, filter->op, *period);
 
     forEachVector(emitter, Box(ArrayRef(box).drop_back()), sink.lanes, [&](const Point &outer) {
       auto pointAt = [&](const Range &run) {
@@ -59,6 +64,7 @@ public:
         auto unrolled = [&] {
           const Index periods = number - period->first;
           filter->skipped = {periods * period->outputs, periods * period->inputs};
+          std::swap(filter->rows, otherRows);
           // All the loads come before the first store, so that equal ones are shared.
           std::vector<std::pair<Point, Lanes>> results;
           for (int64_t output = 0; output < period->outputs; output += step) {
@@ -66,22 +72,20 @@ public:
             results.emplace_back(point, at(point));
           }
           filter->skipped = {};
+          std::swap(filter->rows, otherRows);
           for (const auto &[point, values] : results)
             sink.put(point, values);
         };
-        emitter.when({period->first <= number, number <= period->last, period->outputs <= run.size}, unrolled,
-                     [&] {
-                       emitter.inSteps(
-                           run, step, [&](const Range &part) { sink.put(pointAt(part), at(pointAt(part))); });
-                     });
+        emitter.when({runs.start <= number, number < runs.end()}, unrolled, [&] {
+          emitter.inSteps(run, step, [&](const Range &part) { sink.put(pointAt(part), at(pointAt(part))); });
+        });
       });
     });
   }
 
 private:
-  /// Where the taps of a vector's lanes lie in up to this many vectors, permuting those beats a gather.
-  static constexpr int64_t kMostPermuted = 4;
-  static constexpr int64_t kMostUnrolled = 8;
+  /// The vectors of input that the lanes of one vector of output may reach into.
+  int64_t spanned() { return ir::ceilDiv(rows->window(emitter.width), emitter.width); }
 
   Lanes at(const Point &point) { return point.lanes == axis ? alongLanes(point) : acrossLanes(point); }
 
@@ -95,9 +99,11 @@ private:
     return found.size() == 1 ? found.front() : nullptr;
   }
 
-  std::optional<ir::TapPeriod> periodFor(int64_t step) {
-    const bool fits = op.tapCount() <= kMostUnrolled && (step == 1 || spanned <= kMostPermuted);
-    return fits ? ir::TapPeriod::of(op, std::max<int64_t>(step, 2)) : std::nullopt;
+  /// The numbers of the period's runs that lie wholly in `outputs`.
+  Range wholeRuns(const ir::TapPeriod &period, const Range &outputs) {
+    const Index first = max(ceilDiv(outputs.start, period.outputs), period.first);
+    return {first,
+            max(min(floorDiv(outputs.end(), period.outputs), emitter.indexOf(period.last) + 1) - first, 0)};
   }
 
   /// Combines `tap(t)`, each times `weight(t)` if there are weights.
@@ -130,7 +136,7 @@ private:
 
   Vectors overLaterTaps(Vectors carried, function_ref<Vectors(const Index &, const Vectors &)> next) {
     const Index count = rows->count();
-    if (!count.isConstant() || count.constantPart() > kMostUnrolled)
+    if (!count.isConstant() || count.constantPart() > ir::kMostUnrolledTaps)
       return emitter.loop(count - 1, carried,
                           [&](const Index &t, const Vectors &before) { return next(t + 1, before); });
     for (int64_t t = 1; t < count.constantPart(); ++t)
@@ -150,11 +156,10 @@ private:
   Lanes alongLanes(const Point &point) {
     const int64_t width = emitter.width;
     const Index row = point.at[axis] - skipped.outputs, first = rows->lowest(row);
-    const Index end = row.isConstant() && !op.getFormula()
-                          ? rows->highest(std::min(row.constantPart() + width, op.getSize()) - 1) + 1
-                          : emitter.extentOf(op.getInput(), axis);
+    const Index end = rows->end(row);
+    const int64_t parts = spanned();
     Vectors span;
-    for (int64_t part = 0; part < spanned && spanned <= kMostPermuted; ++part) {
+    for (int64_t part = 0; part < parts && parts <= kMostPermuted; ++part) {
       // In memory, lanes past the row's end are masked. In scratch they hold rubbish that no tap reads.
       const Index start = first + part * width;
       Point source{point.movedTo(axis, start + skipped.inputs).at, axis, width};
@@ -177,9 +182,7 @@ private:
   Emitter &emitter;
   ir::TapsOp op;
   const int64_t axis;
-  const std::unique_ptr<TapRows> rows;
-  /// The vectors of input that the lanes of one vector of output may reach into.
-  const int64_t spanned;
+  std::unique_ptr<TapRows> rows;
   // The input is one or the other.
   Reader read;
   View staged;

@@ -1,5 +1,7 @@
 #include "dialect/Window.h"
 
+#include "dialect/Limits.h"
+
 #include <llvm/ADT/TypeSwitch.h>
 
 namespace lamella::ir {
@@ -96,37 +98,81 @@ int64_t TapBounds::window(int64_t outputs) const {
   return widest;
 }
 
-std::optional<TapPeriod> TapPeriod::of(TapsOp taps, int64_t granule) {
-  constexpr int64_t kMostGranules = 4;
-  if (taps.getFormula())
+namespace {
+
+constexpr int64_t kMostGranules = 4;
+
+// Only the ends hold a tap inside, mirror it or change its weight, and none of that reaches further than two
+// windows into the input.
+std::optional<TapPeriod> periodOfFormula(TapsOp taps, int64_t granule) {
+  const TapFormulaAttr formula = taps.getFormulaAttr();
+  if (!formula.hasFixedSlope() ||
+      !Extents{formula.getOffset(), formula.getCount(), formula.getReach()}.isFixed())
     return std::nullopt;
+  const int64_t advance = formula.getAdvance().fixed(), period = formula.getPeriod().fixed();
+  if (std::min(advance, period) < 1 || std::max(advance, period) > kMaxElements)
+    return std::nullopt;
+  const int64_t outputs = std::lcm(granule, period / std::gcd(advance, period));
+  if (outputs > kMostGranules * granule)
+    return std::nullopt;
+  const int64_t inputs = outputs * advance / period;
+  const Extent margin = 2 * formula.getReach() + 2, start = floorDiv(formula.getOffset(), period);
+  const int64_t first = max(ceilDiv(margin - start, inputs), 1).fixed();
+  const Extent last = min(floorDiv(extentsOf(taps.getInput())[taps.getAxis()] - margin - start - 1, inputs),
+                          floorDiv(formula.getSize(), outputs) - 1) -
+                      1;
+  if (TapPeriod::atLargeSizes(last).fixed() < first)
+    return std::nullopt;
+  return TapPeriod{outputs, inputs, first, last};
+}
+
+} // namespace
+
+Extent TapPeriod::atLargeSizes(const Extent &formula) {
+  Extent::Replacements sizes;
+  for (const Extent &dimension : formula.dimensions())
+    sizes[dimension.name()] = 1 << 16;
+  return formula.with(sizes);
+}
+
+std::optional<TapPeriod> TapPeriod::of(TapsOp taps, int64_t granule) {
+  if (taps.getFormula())
+    return periodOfFormula(taps, granule);
   const TapBounds bounds(taps);
   const int64_t count = taps.tapCount();
   for (int64_t outputs = granule; outputs <= kMostGranules * granule; outputs += granule) {
     const int64_t runs = taps.getSize() / outputs, middle = runs / 2;
     if (runs < 2)
       break;
-    TapPeriod period{outputs, bounds.lowest[middle * outputs] - bounds.lowest[(middle - 1) * outputs], middle,
-                     middle};
+    const int64_t inputs = bounds.lowest[middle * outputs] - bounds.lowest[(middle - 1) * outputs];
     auto repeats = [&](int64_t run) {
       auto agree = [&](auto values, int64_t length, int64_t shift) {
         return llvm::equal(values.slice(run * length, length), values.slice(middle * length, length),
                            [&](double own, double model) { return own == model + double(shift); });
       };
-      const int64_t shift = (run - middle) * period.inputs;
+      const int64_t shift = (run - middle) * inputs;
       return agree(taps.getIndices(), outputs * count, shift) &&
              agree(ArrayRef(bounds.lowest), outputs, shift) &&
              agree(ArrayRef(bounds.highest), outputs, shift) &&
              (!taps.getWeights() || agree(*taps.getWeights(), outputs * count, 0));
     };
-    while (period.first > 0 && repeats(period.first - 1))
-      --period.first;
-    while (period.last + 1 < runs && repeats(period.last + 1))
-      ++period.last;
-    if (period.last > period.first && 2 * (period.last + 1 - period.first) >= runs)
-      return period;
+    int64_t first = middle, last = middle;
+    while (first > 0 && repeats(first - 1))
+      --first;
+    while (last + 1 < runs && repeats(last + 1))
+      ++last;
+    if (last > first && 2 * (last + 1 - first) >= runs)
+      return TapPeriod{outputs, inputs, first, last};
   }
   return std::nullopt;
+}
+
+std::optional<TapPeriod> unrolledPeriod(TapsOp taps, int64_t step) {
+  const int64_t axis = taps.getAxis();
+  if (axis < 2 || axis + 1 != rankOf(taps) || taps.tapCount() > kMostUnrolledTaps ||
+      (step > 1 && TapBounds(taps).window(step) > kMostPermuted * step))
+    return std::nullopt;
+  return TapPeriod::of(taps, std::max<int64_t>(step, 2));
 }
 
 TapsOp filteredOnDemand(TapsOp taps) {

@@ -73,8 +73,20 @@ struct TapPeriod {
   /// One whose runs are whole multiples of `granule`, if most of the table has it.
   static std::optional<TapPeriod> of(TapsOp taps, int64_t granule);
 
-  int64_t outputs, inputs, first, last;
+  /// With each dimension at a size so large that a formula's run `first` is far from its end.
+  static Extent atLargeSizes(const Extent &formula);
+
+  int64_t outputs, inputs, first;
+  Extent last;
 };
+
+/// The period that the generator unrolls, if `taps` is the one filter along the last axis. `step` is the
+/// outputs in a vector.
+std::optional<TapPeriod> unrolledPeriod(TapsOp taps, int64_t step);
+/// Up to this many taps of a row are unrolled.
+constexpr int64_t kMostUnrolledTaps = 8;
+/// Where the taps of a vector's lanes lie in up to this many vectors, permuting those beats a gather.
+constexpr int64_t kMostPermuted = 4;
 
 /// The filter that gives `taps` its input, if it is better computed at each read than staged: where it only
 /// selects, or where no value of it is read twice. Otherwise null.

@@ -11,3 +11,8 @@ foreach(format safetensors npy yaml onnx)
   endif()
   target_link_options(fuzz-${format} PRIVATE -fsanitize=fuzzer)
 endforeach()
+
+target_sources(fuzz-yaml PRIVATE Mutate.cpp MutateYaml.cpp)
+target_sources(fuzz-onnx PRIVATE Mutate.cpp MutateOnnx.cpp)
+target_link_libraries(fuzz-onnx PRIVATE ONNX::onnx_proto protobuf::libprotobuf)
+set_source_files_properties(Mutate.cpp MutateYaml.cpp MutateOnnx.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)

@@ -18,22 +18,25 @@ namespace lamella {
 namespace {
 
 /// The teams of one size. Executables share them, so that when two models take turns, the members that linger
-/// after one's call serve the other's.
+/// after one's call serve the other's. A member may turn up at any time, so no team is ever destroyed. The
+/// arena goes with the last executable, so that an application can shut oneTBB down.
 struct Crew {
-  explicit Crew(int size) : arena(size) {}
+  using Teams = Pool<std::unique_ptr<Team>>;
+  Crew(int size, Teams &teams) : arena(size), teams(teams) {}
 
   static std::shared_ptr<Crew> ofSize(int size) {
     static std::mutex mutex;
-    static std::map<int, std::weak_ptr<Crew>> crews;
+    static auto &all = *new std::map<int, std::pair<std::weak_ptr<Crew>, Teams>>;
     std::scoped_lock lock(mutex);
-    std::shared_ptr<Crew> crew = crews[size].lock();
+    auto &[known, teams] = all[size];
+    std::shared_ptr<Crew> crew = known.lock();
     if (!crew)
-      crews[size] = crew = std::make_shared<Crew>(size);
+      known = crew = std::make_shared<Crew>(size, teams);
     return crew;
   }
 
   tbb::task_arena arena;
-  Pool<std::shared_ptr<Team>> teams;
+  Teams &teams;
 };
 
 /// oneTBB's own limit is the number of cores, unless the application has set another.
@@ -118,7 +121,7 @@ struct Executable::State {
     }
     if (!crew)
       return enter(workspace.memory.get(), runInline, nullptr, sizing.sizes);
-    Pool<std::shared_ptr<Team>>::Loan team(crew->teams, [&] { return std::make_shared<Team>(workers); });
+    Crew::Teams::Loan team(crew->teams, [&] { return std::make_unique<Team>(workers); });
     Team::Shift shift(**team, crew->arena);
     enter(workspace.memory.get(), Team::parallelFor, (*team).get(), sizing.sizes);
   }

@@ -64,7 +64,7 @@ Team::Shift::Shift(Team &team, tbb::task_arena &arena) : team(team) {
   for (size_t worker = 1; worker < team.seats.size(); ++worker) {
     if (std::atomic<bool> &taken = team.seats[worker].taken; taken.load() || taken.exchange(true))
       continue;
-    auto member = [self = team.shared_from_this(), worker] { self->serve(worker); };
+    auto member = [&team, worker] { team.serve(worker); };
     if (forks == 0)
       arena.enqueue(std::move(member));
     else

@@ -8,14 +8,13 @@
 #include "runtime/Abi.h"
 
 #include <atomic>
-#include <memory>
 #include <vector>
 
 #include <oneapi/tbb/task_arena.h>
 
 namespace lamella {
 
-class Team : public std::enable_shared_from_this<Team> {
+class Team {
 public:
   /// The caller is worker 0 of `size`.
   explicit Team(int size) : seats(size) {}

@@ -4,15 +4,39 @@
 #include "runtime/TemporaryFolder.h"
 
 #include <lld/Common/Driver.h>
+#include <llvm/Support/Signals.h>
 
+#include <csignal>
 #include <mutex>
 
 LLD_HAS_DRIVER(elf)
 
 namespace lamella::library {
 
+namespace {
+
+/// When lld first makes a file, LLVM takes over the process's signals, and from then on swallows SIGUSR1. It
+/// does that only once, so this has it done and undoes it.
+void keepSignalHandlers() {
+  std::array<struct sigaction, SIGSYS + 1> actions{};
+  stack_t stack{};
+  for (int signal = 1; signal <= SIGSYS; ++signal)
+    sigaction(signal, nullptr, &actions[signal]);
+  sigaltstack(nullptr, &stack);
+  llvm::sys::SetInterruptFunction(nullptr);
+  for (int signal = 1; signal <= SIGSYS; ++signal)
+    if (struct sigaction now{};
+        sigaction(signal, nullptr, &now) == 0 && now.sa_handler != actions[signal].sa_handler)
+      sigaction(signal, &actions[signal], nullptr);
+  sigaltstack(&stack, nullptr);
+}
+
+} // namespace
+
 std::unique_ptr<llvm::MemoryBuffer> link(llvm::ArrayRef<Pieces> objects, bool shared,
                                          const std::filesystem::path &path) {
+  static std::once_flag once;
+  std::call_once(once, keepSignalHandlers);
   const TemporaryFolder folder;
   const std::string linked = folder.file("linked");
 

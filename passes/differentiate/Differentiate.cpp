@@ -50,7 +50,9 @@ Value operandGradient(Operation *op, const Request &request) {
 
 class Backward {
 public:
-  explicit Backward(GradientOp request) : request(request), rewriter(request, noConstants, nullptr) {}
+  explicit Backward(GradientOp request) : request(request), rewriter(request, noConstants, nullptr) {
+    rewriter.longestListed = INT64_MAX; // any list can be transposed, but not every formula
+  }
 
   void build() {
     const SmallVector<Operation *> forward = opsAfter(nullptr);

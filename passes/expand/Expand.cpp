@@ -18,10 +18,11 @@ Value refuseDeconv(Rewriter &rewriter, DeconvOp) {
   rewriter.refuse("expected no deconv at this stage: run --lamella-deconv-to-conv first");
 }
 
-Value refuseHighRank(Rewriter &rewriter, ConvOp conv) {
-  if (rankOf(conv) > kMaxConvRank)
+Value refuseHighRank(Rewriter &rewriter, Operation *op) {
+  const int64_t rank = isa<ConvOp, WeightGradientOp>(op) ? rankOf(op->getOperand(0)) : 0;
+  if (rank > kMaxConvRank)
     rewriter.refuse("expected at most " + llvm::Twine(kMaxConvRank - 2) + " spatial axes, found " +
-                    llvm::Twine(rankOf(conv) - 2));
+                    llvm::Twine(rank - 2));
   return nullptr;
 }
 

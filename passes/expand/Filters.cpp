@@ -51,7 +51,9 @@ Value expandResample(Rewriter &rewriter, ResampleOp resample) {
 // A maximum over a box is the maximum over its rows of their maxima. A mean is separable too, because the
 // number of positions that count is a product of one count for each axis.
 TapTable poolTable(Rewriter &rewriter, PoolOp pool, int64_t a) {
-  if (isOpen(pool.getInput(), a + 2))
+  const bool fitsFormula = pool.getKernel()[a] * pool.getDilation()[a] <= rewriter.longestListed;
+  if (isOpen(pool.getInput(), a + 2) ||
+      (fitsFormula && rewriter.prefersFormula(extentsOf(pool.getInput())[a + 2], extentsOf(pool)[a + 2])))
     return {rewriter, pool.getInput(), a + 2, poolFormula(rewriter, pool, a)};
   int64_t extent = shapeOf(pool.getInput())[a + 2], kernel = pool.getKernel()[a];
   int64_t stride = pool.getStride()[a], dilation = pool.getDilation()[a];
@@ -116,8 +118,9 @@ Value expandPad(Rewriter &rewriter, PadOp pad) {
   for (int64_t axis : llvm::seq(rankOf(pad))) {
     if (before[axis] == 0 && after[axis] == 0)
       continue;
-    const bool isOpenAxis = isOpen(pad, axis) || isOpen(pad.getInput(), axis);
-    if (std::optional<TapFormula> formula = isOpenAxis ? padFormula(pad, axis) : std::nullopt)
+    const bool prefersFormula =
+        rewriter.prefersFormula(extentsOf(pad.getInput())[axis], extentsOf(pad)[axis]);
+    if (std::optional<TapFormula> formula = prefersFormula ? padFormula(pad, axis) : std::nullopt)
       tables.emplace_back(rewriter, pad.getInput(), axis, *formula);
     else
       tables.push_back(

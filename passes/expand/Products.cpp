@@ -67,9 +67,6 @@ Value expandMatmul(Rewriter &rewriter, MatmulOp matmul) {
 Value splitWeightGradient(Rewriter &rewriter, WeightGradientOp op) {
   if (op.getParts())
     return nullptr;
-  if (rankOf(op) > kMaxConvRank)
-    rewriter.refuse("expected at most " + llvm::Twine(kMaxConvRank - 2) + " spatial axes, found " +
-                    llvm::Twine(rankOf(op) - 2));
   constexpr int64_t kTasks = 16, kChannelsPerTask = 64, kLeastPositions = 512;
   const ConvGeometry geometry(op);
   const int64_t outputs = shapeOf(op)[0], positions = countOf(op.getGradient()) / outputs;

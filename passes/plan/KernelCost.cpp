@@ -64,8 +64,10 @@ void KernelCost::collect(Value tensor, Expression &into, const Shape &axes, Read
     Stage &stage = into.stages.emplace_back();
     stage.op = op;
     stages.push_back(&stage);
-    if (auto taps = dyn_cast<ir::TapsOp>(op))
+    if (auto taps = dyn_cast<ir::TapsOp>(op)) {
       stage.bounds.emplace(taps);
+      stage.repeats = taps.getFormula() && ir::unrolledPeriod(taps, machine.width);
+    }
     reading = reducesInPlace(op) ? Reading::gathered : Reading::turned;
     if (isa<ir::ConvOp>(op)) {
       stage.conv =

@@ -9,6 +9,8 @@ namespace {
 
 /// The prefetchers need about this many bytes of a run to catch up with it.
 constexpr double kRunOverhead = 192;
+/// Working out one tap from its formula.
+constexpr double kCyclesPerEntry = 8;
 
 } // namespace
 
@@ -144,7 +146,10 @@ void KernelCost::Task::add(const Stage &stage, const Shape &box) {
     const int64_t axis = taps.getAxis();
     window[axis] = windowFor(box[axis]);
     const int64_t spanned = axis == lanes ? ceilDiv(windowFor(machine.width), machine.width) : 0;
-    other += vectors(box) * (1 + double(taps.tapCount() * (spanned > 4 ? 2 * machine.width : 1 + spanned)));
+    other += vectors(box) *
+             (1 + double(taps.tapCount() * (spanned > ir::kMostPermuted ? 2 * machine.width : 1 + spanned)));
+    if (taps.getFormula() && !stage.repeats)
+      other += kCyclesPerEntry * double(box[axis] * taps.tapCount());
     (input.stages.empty() && input.instructions == 0) || ir::filteredOnDemand(taps)
         ? add(input, window)
         : addStaged(input, window);

@@ -37,6 +37,8 @@ struct KernelCost::Stage {
   size_t conv = 0;
   std::optional<ir::TapBounds> bounds;
   mutable llvm::DenseMap<int64_t, int64_t> windows; // of `bounds`, by the number of outputs
+  /// Whether a formula of taps has a period that is unrolled.
+  bool repeats = false;
   std::list<Expression> inputs;
 };
 

@@ -1,11 +1,12 @@
 // The rules of the `recognise` pass, and the few matchers that they share.
 #pragma once
 
-#include "dialect/Ops.h"
+#include "passes/rewrite/Rewriter.h"
 
 namespace lamella::passes::recognise {
 
 using namespace ir;
+using rewrite::isFloat;
 
 /// A rule looks at the ops that end in `root`. If they spell out one op, it builds that op and returns its
 /// result. Otherwise it builds nothing, and returns null.
@@ -18,9 +19,6 @@ Value reshapedGroupNorm(mlir::OpBuilder &builder, Operation *root);
 Value spelledLayerNorm(mlir::OpBuilder &builder, Operation *root);
 Value transposedLayerNorm(mlir::OpBuilder &builder, Operation *root);
 Value affineAfterNorm(mlir::OpBuilder &builder, Operation *root);
-
-/// An integer result is rounded where it stands, so algebra holds for floats alone.
-inline bool isFloat(Value tensor) { return isa<mlir::FloatType>(dtypeOf(tensor)); }
 
 /// The operands of `value` if it is a float result of `function`, and none otherwise.
 inline SmallVector<Value, 3> operandsOf(Value value, StringRef function) {

@@ -54,7 +54,8 @@ double cubic(double distance, double a) {
 TapTable resampleTable(Rewriter &rewriter, ResampleOp op, size_t position) {
   const int64_t axis = op.getAxes()[position];
   const Extents ends{extentsOf(op.getInput())[axis], op.getSize()[position]};
-  if (std::optional<TapFormula> formula = ends.isFixed() ? std::nullopt : resampleFormula(op, position))
+  if (std::optional<TapFormula> formula =
+          rewriter.prefersFormula(ends[0], ends[1]) ? resampleFormula(op, position) : std::nullopt)
     return {rewriter, op.getInput(), axis, *formula};
   const int64_t extent = ends[0].fixed(), size = ends[1].fixed();
   std::optional<ArrayRef<double>> steps = op.getStep(), offsets = op.getOffset();

@@ -67,6 +67,13 @@ public:
 
   mlir::Type f32() { return builder.getF32Type(); }
 
+  /// Whether taps between these two extents should be a formula. A list is a little faster where it has no
+  /// short period, but takes time and memory to compile.
+  bool prefersFormula(const Extent &extent, const Extent &size) const {
+    return !Extents{extent, size}.isFixed() || std::min(extent.fixed(), size.fixed()) > longestListed;
+  }
+  int64_t longestListed = 1 << 16;
+
   mlir::OpBuilder builder;
   mlir::Location location;
 

@@ -84,8 +84,10 @@ Extent TapFormula::heldInside(const Extent &position, const Extent &extent) cons
 // weight of each is the sum of those of its taps that do read i.
 TapFormula TapFormula::transposed(Rewriter &rewriter, const Extent &extent) const {
   constexpr int64_t kMostReaders = 1024;
-  if (cubic || count.fixed() > kMostTransposedTaps || at(denominator, o(), 0) != denominator)
+  if (cubic || count.fixed() > kMostTransposedTaps || at(denominator, o(), 0) != denominator) {
     Extents{extent, size}.fixed();
+    rewriter.refuse("expected these taps as a list: differentiate before --lamella-expand");
+  }
 
   const Extent step = max(advance, 1);
   TapFormula back{.size = extent,

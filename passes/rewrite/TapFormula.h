@@ -4,7 +4,7 @@
 
 namespace lamella::passes::rewrite {
 
-/// The taps along an open axis, as `TapFormulaAttr` defines them.
+/// The taps along an open or a long axis, as `TapFormulaAttr` defines them.
 struct TapFormula {
   static TapFormula of(TapsOp taps);
   TapFormulaAttr attribute(mlir::Builder &builder) const;

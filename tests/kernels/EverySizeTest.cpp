@@ -93,6 +93,20 @@ TEST(EverySize, OfAGatherFromAxesThatAreJoined) {
   checkSizes(network, {1, 3, 4, 5}, {{1, 3, 2, 3}, {2, 3, 5, 9}}, {});
 }
 
+// Away from the ends these taps repeat, and are not worked out at the call.
+TEST(EverySize, OfFiltersAlongARow) {
+  auto network = [](Trial &, const Term &x) {
+    Term y = pool(pad(x, "reflect", {0, 0, 3}, {0, 0, 2}), "mean", {{4, 2, 1, 1, 1}});
+    y = pool(upsample(y, "linear", 3), "max", {{3, 2, 2, 1, 1}}, /*ceilMode=*/true);
+    return upsample(y, "nearest", 2);
+  };
+  std::vector<Index> shapes{{2, 3, 5003}};
+  for (int64_t length = 4; length <= 400; length += 1 + length / 100)
+    shapes.push_back({1, 3, length});
+  checkSizes(network, {1, 3, 1000}, shapes, {.threads = 3});
+  checkSizes(network, {1, 3, 100}, shapes, {testedCpus().back()}, Layout::blocked8);
+}
+
 TEST(EverySize, OfAVocoder) { checkSizes(vocoder, {1, 5, 64}, sequences(), {.threads = 3}); }
 
 TEST(EverySize, OfAVocoderInChannelsLast) {

@@ -51,6 +51,19 @@ TEST_F(Resample, AntialiasesWhenItShrinks) {
   trial.check();
 }
 
+// These axes get a formula in place of a list.
+TEST_F(Resample, TakesLongAxes) {
+  const Term x = trial.input(trial.data({1, 1, 140'003}));
+  for (const char *mode : {"nearest", "linear"}) {
+    trial.output(upsample(x, mode, 2));
+    trial.output(resample(x, mode, "half_pixel", {70'001}));
+    trial.output(resample(x, mode, "align_corners", {150'000}));
+  }
+  trial.output(pool(x, "mean", {{4, 2, 1, 2, 1}}, /*ceilMode=*/true));
+  trial.output(pad(x, "reflect", {0, 0, 5}, {0, 0, 1}));
+  trial.check();
+}
+
 using Pool = TrialTest;
 
 TEST_F(Pool, KeepsNanAndInfinities) {

@@ -1,5 +1,6 @@
 #include "tests/frontend/Fixtures.h"
 
+#include <csignal>
 #include <fstream>
 
 namespace lamella::test {
@@ -100,6 +101,22 @@ TEST_F(Library, LoadingSaysWhatIsWrongWithAFile) {
     writeFile("short.so", whole.substr(0, kept));
     EXPECT_EQ(loading("short.so"), "short.so: error: the file is cut short");
   }
+}
+
+TEST_F(Library, LeavesTheSignalHandlersAlone) {
+  auto handlers = [] {
+    std::vector<void (*)(int)> all;
+    for (int signal = 1; signal <= SIGSYS; ++signal) {
+      struct sigaction action{};
+      sigaction(signal, nullptr, &action);
+      all.push_back(action.sa_handler);
+    }
+    return all;
+  };
+  const auto before = handlers();
+  writeLibrary(graph, "net.so");
+  graph.compile();
+  EXPECT_EQ(handlers(), before);
 }
 
 TEST_F(Library, LoadsAFileAnewAfterItIsReplaced) {
