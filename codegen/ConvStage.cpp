@@ -89,7 +89,7 @@ View ConvStage::stageOperand(Value input, const Box &box, int64_t lanes, Type dt
   const View view = View::inScratch(emitter, box, lanes, dtype, joinsRows());
   const auto shift = double(ir::inputShift(conv, dot));
   const int64_t firstPadded = geometry.inputs % dot.depth() == 0 ? 2 : kChannelAxis;
-  stages.produce(input, box,
+  stages.produce(input, partThatIsRead(box),
                  {lanes,
                   [&](const Point &point, Lanes values) {
                     storeOperand(emitter, view, point, shift == 0 ? values : values + shift);
@@ -160,15 +160,33 @@ SmallVector<Index> ConvStage::windowOrigin(ArrayRef<Index> phase) {
   return origin;
 }
 
-// The test costs a little for each tap, and gains only where the kernel is wide beside the input. Padding
+// It costs a little for each register tile, and gains only where the kernel is wide beside the input. Padding
 // that holds a zero point is part of the sum.
+bool ConvStage::skipsPadding(size_t index) {
+  const ir::ConvAxis &axis = geometry.axes[index];
+  return !geometry.isDepthwise() && axis.firstOffset() < 0 && !axis.isDense() &&
+         4 * (axis.reach() - 1) >= ir::shapeOf(conv.getInput())[index + 2] &&
+         !(integers && (ir::shiftedZero(conv, dot) != 0 || !schedule.getWinograd().empty()));
+}
+
 std::optional<Range> ConvStage::filledOf(size_t index, ArrayRef<Index> phase) {
   const auto axis = int64_t(index) + 2;
-  if (geometry.isDepthwise() || window.base != emitter.scratch || geometry.axes[index].firstOffset() >= 0 ||
-      4 * (geometry.axes[index].reach() - 1) < ir::shapeOf(conv.getInput())[axis] ||
-      (integers && (ir::shiftedZero(conv, dot) != 0 || !schedule.getWinograd().empty())))
+  if (!skipsPadding(index))
     return std::nullopt;
   return Range{-windowOrigin(phase)[axis], emitter.extentOf(conv.getInput(), axis)};
+}
+
+// A register tile that reads any of the input reads no padding further from it than its own length.
+Box ConvStage::partThatIsRead(Box window) {
+  for (auto [index, along] : llvm::enumerate(geometry.axes)) {
+    const auto axis = int64_t(index) + 2;
+    if (!skipsPadding(index) || !schedule.getWinograd().empty() || axis == schedule.getUnrolled() ||
+        axis == sink.lanes)
+      continue;
+    const int64_t span = (schedule.getRegisters()[axis] - 1) * along.stride;
+    window[axis] = window[axis].within(-span, emitter.extentOf(conv.getInput(), axis) + span);
+  }
+  return window;
 }
 
 int64_t ConvStage::channelsPerTile() const {

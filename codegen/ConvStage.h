@@ -68,6 +68,8 @@ public:
 private:
   int64_t overhang(const View &view) const;
   bool canReadInPlace() const;
+  bool skipsPadding(size_t index);
+  Box partThatIsRead(Box window);
   View stageOperand(Value input, const Box &box, int64_t lanes, mlir::Type dtype);
   View joinChannels(const View &staged, Box box, int64_t lanes);
   Lanes biasOperandAt(const Range &channels, ArrayRef<Index> phase);

@@ -46,8 +46,7 @@ private:
       product.axes.push_back({stage.positions[index].size, registers[index + 2], axis.stride, axis.dilation,
                               emitter.lookUp(axis.counts, phase[index]),
                               stage.schedule.getUnrolled() == int64_t(index) + 2});
-      if (index + 1 < axes.size() && !axis.isDense())
-        product.axes.back().filled = stage.filledOf(index, phase);
+      product.axes.back().filled = stage.filledOf(index, phase);
     }
     if (product.depthwise && window.base != emitter.scratch) {
       for (auto [index, axis] : llvm::enumerate(product.axes)) {

@@ -6,6 +6,7 @@
 #include "dialect/Requirements.h"
 #include "runtime/Abi.h"
 
+#include <llvm/ADT/MapVector.h>
 #include <llvm/Support/Threading.h>
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 
@@ -186,10 +187,10 @@ private:
         set(kEdges, edges->emit(emitter));
       }
       // A loop, since LLVM's time grows with the square of a long row of calls.
-      SmallVector<Value> addresses(symbols.size()), taskCounts(symbols.size());
+      SmallVector<Value> addresses, taskCounts;
       for (const Code &code : llvm::make_second_range(symbols)) {
-        addresses[code.number] = emitter.create<LLVM::AddressOfOp>(pointer, code.symbol);
-        taskCounts[code.number] = emitter.valueOf(emitter.indexOf(code.tasks));
+        addresses.push_back(emitter.create<LLVM::AddressOfOp>(pointer, code.symbol));
+        taskCounts.push_back(emitter.valueOf(emitter.indexOf(code.tasks)));
       }
       const Value bodies = emitter.onStack(addresses), tasks = emitter.onStack(taskCounts);
       const Value tables = emitter.table(builder.getI64TensorAttr(table));
@@ -212,7 +213,7 @@ private:
   std::optional<WorkspaceEdges> edges;
   DenseMap<Value, Place> places;
   DenseMap<Value, size_t> occupiedUntil;
-  std::map<std::string, Code> symbols; // by what the step does
+  llvm::MapVector<std::string, Code, std::map<std::string, unsigned>> symbols; // by what the step does
   std::vector<Turn> turns;
   /// For each step: the number of its code, and where its table starts.
   std::vector<int64_t> stepCodes, stepTables;

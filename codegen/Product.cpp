@@ -160,25 +160,25 @@ private:
     return product.depthwise && axis.filled && (axis.registers > 1 || axis.unrolled);
   }
 
-  /// Fails only where the whole register tile would read padding for this tap.
-  Condition readsAny(size_t index, const Index &tap) const {
+  /// All but those for which the whole register tile would read padding.
+  Range tapsToRead(size_t index) const {
     const Product::Axis &axis = axes[index];
-    if (!axis.filled || axis.unrolled || checksLoads(axis))
-      return {0};
-    const Index first = origin[index] * axis.stride + tap * axis.dilation;
+    if (!axis.filled || axis.unrolled)
+      return {0, axis.unrolled ? 1 : axis.taps};
+    const Index first = origin[index] * axis.stride;
     const int64_t span = (axis.registers * positionsPerRegister(index) - 1) * axis.stride;
-    return (axis.filled->start <= first + span) & (first < axis.filled->end());
+    const Index from = max(ceilDiv(axis.filled->start - first - span, axis.dilation), 0);
+    return {from, min(ceilDiv(axis.filled->end() - first, axis.dilation), axis.taps) - from};
   }
 
   Vectors overTaps(const Range &chunk, ArrayRef<Index> taps, const Vectors &sums) {
     if (taps.size() == axes.size())
       return overBlocks(chunk, taps, sums);
-    const Product::Axis &axis = axes[taps.size()];
-    return emitter.loop(axis.unrolled ? 1 : axis.taps, sums, [&](const Index &tap, const Vectors &before) {
+    const Range range = tapsToRead(taps.size());
+    return emitter.loop(range.size, sums, [&](const Index &i, const Vectors &before) {
       SmallVector<Index> longer(taps);
-      longer.push_back(tap);
-      const Condition exists = readsAny(taps.size(), tap);
-      return emitter.choose(exists, [&] { return overTaps(chunk, longer, before); }, [&] { return before; });
+      longer.push_back(range.start + i);
+      return overTaps(chunk, longer, before);
     });
   }
 

@@ -128,6 +128,11 @@ void Stages::lookAhead(Value tensor, const Box &box) {
         part[concat.getAxis()].start =
             part[concat.getAxis()].start - emitter.extentOf(input, concat.getAxis());
       }
+    } else if (auto transpose = dyn_cast<ir::TransposeOp>(op)) {
+      Box source = box;
+      for (auto [axis, from] : llvm::enumerate(transpose.getPerm()))
+        source[from] = box[axis];
+      lookAhead(transpose.getInput(), source);
     } else if (ir::isElementwise(op) || isa<ir::ReorderOp, ir::LayerNormOp>(op)) {
       for (Value input : op->getOperands())
         if (!ir::isBroadcast(input, tensor))

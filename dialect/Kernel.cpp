@@ -120,9 +120,11 @@ bool looksAhead(KernelOp kernel, TargetAttr target) {
       bytes += storedBytes(input.getType());
   // A lone conv that reads in place touches memory all along, and the hardware keeps up with that.
   auto convs = kernel.getBody()->getOps<ConvOp>();
-  const bool computesApart = llvm::hasNItemsOrMore(convs, 2) || llvm::any_of(convs, [](ConvOp conv) {
-                               return !hasDisjointWindows(conv) && !ConvGeometry(conv).isDepthwise();
-                             });
+  auto readsAllAlong = [](ConvOp conv) {
+    return ConvGeometry(conv).isDepthwise() ||
+           (hasDisjointWindows(conv) && isa<BlockArgument>(conv.getInput()));
+  };
+  const bool computesApart = llvm::hasNItemsOrMore(convs, 2) || !llvm::all_of(convs, readsAllAlong);
   return computesApart && bytes >= 7 * target.getL2();
 }
 

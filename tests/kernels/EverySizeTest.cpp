@@ -84,6 +84,17 @@ TEST(EverySize, OfAUnetThatIsPlannedForOnePixel) {
   checkSizes(unet, {1, 3, 1, 1}, images(), {testedCpus().back(), 2, Algorithm::winograd}, Layout::blocked8);
 }
 
+// At the typical size most taps read only padding and are skipped. At other sizes, none are or nearly all.
+TEST(EverySize, OfAConvThatIsWiderThanItsInput) {
+  auto network = [](Trial &trial, const Term &x) {
+    return conv(trial, x,
+                {24,
+                 {{.kernel = 3, .dilation = 6, .before = 6, .after = 6},
+                  {.kernel = 7, .stride = 2, .dilation = 2, .before = 9, .after = 6}}});
+  };
+  checkSizes(network, {1, 3, 5, 6}, images(), {.threads = 2, .algorithm = Algorithm::direct});
+}
+
 // Term by term, the lower bound of H·W − H is far below zero.
 TEST(EverySize, OfAGatherFromAxesThatAreJoined) {
   auto network = [](Trial &, const Term &x) {
