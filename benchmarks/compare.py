@@ -23,9 +23,17 @@ TOLERANCE = 1e-4
 PEER_TOLERANCE = 1e-2
 
 
-def error(path: Path, truth: Any) -> float:
-    found = np.load(path)
+def relative_error(found: Any, truth: Any) -> float:
     return float(np.abs(found - truth).max() / np.abs(truth).max()) if found.shape == truth.shape else np.inf
+
+
+def error(path: Path, truth: Any) -> float:
+    return relative_error(np.load(path), truth)
+
+
+def allowed_error(plain: Any, truth: Any) -> float:
+    """The promise: within the tolerance, or within 30 times the error of plain f32 where the data cancels."""
+    return max(TOLERANCE, 30 * relative_error(plain, truth))
 
 
 def call(*command: object, folder: Path) -> str:
@@ -48,8 +56,7 @@ def race(case: Case, folder: Path, options: argparse.Namespace) -> dict[str, Any
     model, x = case.save(folder)
     plain = model(x).numpy()
     truth = model.double()(x.double()).numpy()
-    # The promise: within the tolerance, or within 30 times the error of plain f32 where the data cancels.
-    allowed = max(TOLERANCE, 30 * float(np.abs(plain - truth).max() / np.abs(truth).max()))
+    allowed = allowed_error(plain, truth)
     harness.lamella("run", case, folder, options.threads, "-o", f"{folder}/lamella.npy", *options.flags)
     if not (found := error(folder / "lamella.npy", truth)) <= allowed:
         raise SystemExit(f"error: Lamella is off by {found:.2g} of the largest value, where {allowed:.2g} is allowed")

@@ -86,15 +86,16 @@ def ncnn(folder: Path, x: Any, threads: int) -> Run:
 
 
 def lamella(folder: Path, x: Any, threads: int) -> Run:
-    """The Python package, on the same arrays as the peers. Any other inputs are made up."""
+    """The Python package, on the same array as the peers. Any other input, or a blocked one, is made up."""
     from ml_dtypes import bfloat16
 
     import lamella
 
     model = lamella.compile(next(folder.glob("*.mlir"), folder / "model.onnx"), threads=threads)
-    others = [np.random.rand(*port.shape).astype({"f32": np.float32, "bf16": bfloat16}[port.dtype])
-              for port in model.inputs[1:]]
-    return (lambda: model(x, *others)[0]) if others else lambda: model(x)
+    arrays = [x if port.name == "x" and not port.layout
+              else np.random.rand(*port.stored_shape).astype({"f32": np.float32, "bf16": bfloat16}[port.dtype])
+              for port in model.inputs]
+    return (lambda: model(*arrays)[0]) if len(model.outputs) > 1 else lambda: model(*arrays)
 
 
 PEERS = {peer.__name__: peer for peer in (pytorch, onnxruntime, openvino, ncnn)}

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -39,12 +40,15 @@ class RandomCase:
     backward: bool
     subnormal: bool
     interface: str
+    block: int  # of the channels in Lamella's arrays, or 0
+    is_open: bool  # whether Lamella's spatial sizes are
 
     def traits(self) -> dict[str, str]:
         size = "tiny" if math.prod(self.shape) < 2**13 else "medium" if math.prod(self.shape) < 2**20 else "huge"
+        layout = "blocked" if self.block else "channels-last" if self.channels_last else "row-major"
         return {"layer": self.kinds[0] if len(self.kinds) == 1 else "chain", "rank": f"{len(self.shape) - 2}D",
-                "size": size, "layout": "channels-last" if self.channels_last else "row-major", "dtype": self.dtype,
-                "direction": "backward" if self.backward else "forward",
+                "size": size, "layout": layout, "dtype": self.dtype,
+                "direction": "backward" if self.backward else "forward", "sizes": "open" if self.is_open else "fixed",
                 "weights": "subnormal" if self.subnormal else "normal", "interface": self.interface}
 
     def build(self) -> tuple[nn.Module, Tensor]:
@@ -68,6 +72,12 @@ def draw_shape(random: Random) -> list[int]:
     return [batch, channels, *([2**round(math.log2(side))] * axes if random.random() < 0.4 else extents)]
 
 
+def result_of(layer: nn.Module, shape: Sequence[int]) -> Tensor:
+    """It has a shape, and no values."""
+    result: Tensor = copy.deepcopy(layer).to("meta").eval()(torch.empty(shape, device="meta"))
+    return result
+
+
 def draw_chain(random: Random, shape: list[int]) -> tuple[list[str], nn.Sequential] | None:
     """Nothing if the chain does not fit its input, or is too large to time."""
     makers = random.choices(list(LAYERS), list(LAYERS.values()), k=random.choice((1, 1, 1, 2, 3, 4)))
@@ -76,7 +86,7 @@ def draw_chain(random: Random, shape: list[int]) -> tuple[list[str], nn.Sequenti
         for make in makers:
             layers.append(make(random, x.shape))
             try:
-                x = copy.deepcopy(layers[-1]).to("meta").eval()(x)
+                x = result_of(layers[-1], x.shape)
             except (RuntimeError, ValueError):
                 return None
             if not 0 < x.numel() <= MOST_ELEMENTS:
@@ -95,7 +105,14 @@ def draw(seed: int) -> RandomCase:
     # ONNX Runtime's quantizer fails on a grouped deconv.
     quantizes = convs and not any(conv.transposed and conv.groups > 1 for conv in convs)
     dtype = random.choices(("f32", "bf16", "f16", "int8"), (14, 2, 2, 3 if quantizes else 0))[0]
-    return RandomCase(*chain, shape, channels_last=random.random() < 0.3, dtype=dtype,
-                      backward=dtype in ("f32", "bf16") and random.random() < 0.25,
+    # PyTorch, which gives the right answer, lacks this one in 16 bits.
+    if dtype in HALVES and any(isinstance(layer, nn.AvgPool3d) for layer in chain[1].modules()):
+        dtype = "f32"
+    channels_last, backward = random.random() < 0.3, dtype in ("f32", "bf16") and random.random() < 0.25
+    # Nobody keeps a few channels in blocks, which would be mostly empty.
+    may_block = min(shape[1], result_of(chain[1], shape).shape[1]) >= 16 and not channels_last and not backward
+    block = random.choice((0, 0, 0, 0, 4, 8, 16)) if may_block else 0
+    return RandomCase(*chain, shape, channels_last, dtype, backward,
                       subnormal=dtype == "f32" and bool(convs) and random.random() < 0.06,
-                      interface=INTERFACES[seed % len(INTERFACES)])
+                      interface=INTERFACES[seed % len(INTERFACES)], block=block,
+                      is_open=dtype != "int8" and not backward and not block and random.random() < 0.3)

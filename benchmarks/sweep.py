@@ -12,6 +12,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+import blocked
 import dtypes
 import harness
 import numpy as np
@@ -43,7 +44,7 @@ def peers_of(case: RandomCase) -> list[str]:
 
 
 def lamella_model(case: RandomCase, folder: Path) -> Path:
-    return folder / ("step.mlir" if case.backward else "model.onnx")
+    return folder / ("model.mlir" if case.backward or case.block or case.is_open else "model.onnx")
 
 
 def off_by(case: RandomCase, found: Tensor, truth: Tensor) -> float:
@@ -55,6 +56,16 @@ def off_by(case: RandomCase, found: Tensor, truth: Tensor) -> float:
     return error / (max(size, 1e-3) * (TOLERANCE if exact else LOOSE_TOLERANCE))
 
 
+def import_open(case: RandomCase, model: torch.nn.Module, x: Tensor, folder: Path) -> bool:
+    """Plans for the input's sizes, and returns whether they can all stay open."""
+    spatial = range(1, x.ndim - 1) if case.channels_last else range(2, x.ndim)
+    torch.onnx.export(model, (x,), folder / "open.onnx", input_names=["x"], output_names=["y"], opset_version=20,
+                      dynamo=False, dynamic_axes={"x": {axis: f"D{axis}" for axis in spatial}})
+    source = [folder / "open.onnx", "--input", f"x={folder}/x.npy"]
+    return all(subprocess.run([harness.LAMELLA, *command, *source], capture_output=True, check=False).returncode == 0
+               for command in (["compile", "--emit", "mlir"], ["import", "-o", folder / "model.mlir"]))
+
+
 def prepare(case: RandomCase, folder: Path, threads: int) -> Tensor:
     """Writes each engine's files, checks Lamella's result, and returns the right one."""
     model, x = case.build()
@@ -62,23 +73,31 @@ def prepare(case: RandomCase, folder: Path, threads: int) -> Tensor:
     np.save(folder / "x.npy", x.numpy())
     torch.onnx.export(model, (x,), folder / "model.onnx", input_names=["x"], output_names=["y"], opset_version=20,
                       dynamo=False, export_params=not case.backward, do_constant_folding=not case.backward)
+    case.is_open = case.is_open and import_open(case, model, x, folder)
     if case.backward:
         inputs["grad.y"] = torch.randn(model(x).shape)
         used = {value.name for value in onnx.load(folder / "model.onnx").graph.input}
         inputs |= {name: tensor for name, tensor in model.state_dict().items() if name in used}
         wanted = [word for name in ["x", *dict(model.named_parameters())] for word in ("--gradient", name)]
-        subprocess.run([harness.LAMELLA, "import", folder / "model.onnx", *wanted, "-o", folder / "step.mlir"],
+        subprocess.run([harness.LAMELLA, "import", folder / "model.onnx", *wanted, "-o", folder / "model.mlir"],
                        check=True)
         model = Gradients(model, inputs["grad.y"])
-    save_file(inputs, folder / "inputs.safetensors")
     torch.save(model, folder / "model.pickle")
     if case.dtype == "int8":
         dtypes.quantize(folder)
     truth = torch.from_numpy(dtypes.run_literally(folder)) if case.dtype == "int8" else model(x).detach()
+    if case.block:
+        subprocess.run([harness.LAMELLA, "import", folder / "model.onnx", "-o", folder / "model.mlir"], check=True)
+        blocked.block_ports(folder / "model.mlir", x.ndim, case.block)
+        inputs["x"] = blocked.stored(x, case.block)
+    save_file(inputs, folder / "inputs.safetensors")
     harness.output_of("run", threads, str(lamella_model(case, folder)), "--inputs", f"{folder}/inputs.safetensors",
                       "-o", f"{folder}/found.safetensors")
     found = load_file(folder / "found.safetensors")["grad.x" if case.backward else "y"]
-    if not (share := off_by(case, found, truth)) <= 1:
+    # Along a long axis, PyTorch's own coordinates are too far off in f32.
+    if off_by(case, found, blocked.stored(truth, case.block)) > 1 and case.dtype == "f32" and not case.backward:
+        truth = model.double()(x.double()).float()
+    if not (share := off_by(case, found, blocked.stored(truth, case.block))) <= 1:
         raise SystemExit(f"error: in case {folder.name}, Lamella is off by {share:.2g} times what is allowed")
     return truth
 
