@@ -61,9 +61,9 @@ def import_open(case: RandomCase, model: torch.nn.Module, x: Tensor, folder: Pat
     spatial = range(1, x.ndim - 1) if case.channels_last else range(2, x.ndim)
     torch.onnx.export(model, (x,), folder / "open.onnx", input_names=["x"], output_names=["y"], opset_version=20,
                       dynamo=False, dynamic_axes={"x": {axis: f"D{axis}" for axis in spatial}})
-    source = [folder / "open.onnx", "--input", f"x={folder}/x.npy"]
+    source = [f"{folder}/open.onnx", "--input", f"x={folder}/x.npy"]
     return all(subprocess.run([harness.LAMELLA, *command, *source], capture_output=True, check=False).returncode == 0
-               for command in (["compile", "--emit", "mlir"], ["import", "-o", folder / "model.mlir"]))
+               for command in (["compile", "--emit", "mlir"], ["import", "-o", f"{folder}/model.mlir"]))
 
 
 def prepare(case: RandomCase, folder: Path, threads: int) -> Tensor:

@@ -124,7 +124,7 @@ private:
   /// As many cache lines as memory delivers while one register tile is computed, and as the core can wait
   /// for.
   int64_t linesPerTile() const {
-    constexpr int64_t kMultiplicationsPerLine = 24, kMostOutstanding = 32;
+    constexpr int64_t kMultiplicationsPerLine = 12, kMostOutstanding = 32;
     int64_t multiplications = std::ssize(body) * product.chunk;
     for (const Product::Axis &axis : axes)
       multiplications *= axis.unrolled ? 1 : axis.taps.highest();

@@ -86,8 +86,9 @@ std::vector<Axis> bySizes(const Call &call, const Extents &shape, const Shape &i
       {{"stretch", Fit::stretch}, {"not_larger", Fit::inside}, {"not_smaller", Fit::around}});
   if (fit == Fit::stretch || axes.empty())
     return axes;
-  for (const Axis &axis : axes)
-    axis.ratio();
+  // Which axis sets the scale depends on the sizes, so none of them can stay open.
+  for (Axis &axis : axes)
+    axis.scale = axis.ratio();
   auto [least, most] = std::ranges::minmax(axes, {}, &Axis::scale);
   for (Axis &axis : axes) {
     axis.scale = fit == Fit::inside ? least.scale : most.scale;
