@@ -70,7 +70,9 @@ public:
   /// Whether taps between these two extents should be a formula. A list is a little faster where it has no
   /// short period, but takes time and memory to compile.
   bool prefersFormula(const Extent &extent, const Extent &size) const {
-    return !Extents{extent, size}.isFixed() || std::min(extent.fixed(), size.fixed()) > longestListed;
+    // A short axis that is stretched has a long period, so its list is kept for longer.
+    return !Extents{extent, size}.isFixed() ||
+           std::clamp(extent.fixed(), size.fixed() / 16, size.fixed()) > longestListed;
   }
   int64_t longestListed = 1 << 16;
 

@@ -59,6 +59,9 @@ TEST_F(Resample, TakesLongAxes) {
     trial.output(resample(x, mode, "half_pixel", {70'001}));
     trial.output(resample(x, mode, "align_corners", {150'000}));
   }
+  const Term few = trial.input(trial.data({1, 1, 7}));
+  trial.output(resample(few, "nearest", "half_pixel", {1'100'003}));
+  trial.output(resample(few, "linear", "half_pixel", {1'100'003}));
   trial.output(pool(x, "mean", {{4, 2, 1, 2, 1}}, /*ceilMode=*/true));
   trial.output(pad(x, "reflect", {0, 0, 5}, {0, 0, 1}));
   trial.check();

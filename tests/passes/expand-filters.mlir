@@ -86,3 +86,11 @@ func.func @reversal(%x: !x) -> !x {
   %y = lamella.slice %x axis 2 start 2 size 3 step -1 : (!x) -> !x
   return %y : !x
 }
+
+// A list of these taps would take gigabytes.
+// CHECK-LABEL: func @stretched(
+// CHECK-NEXT: indices [] formula <size = 268435455,
+func.func @stretched(%x: !x) -> tensor<1x1x268435455xf32> {
+  %y = lamella.resample nearest %x axes [2] size [268435455] half_pixel : (!x) -> tensor<1x1x268435455xf32>
+  return %y : tensor<1x1x268435455xf32>
+}
