@@ -20,7 +20,7 @@ import onnx
 import peers
 import random_cases
 import torch
-from compare import TOLERANCE, output_path
+from compare import TOLERANCE, allowed_error, output_path, relative_error
 from random_cases import Gradients, RandomCase
 from safetensors.torch import load_file, save_file
 from torch import Tensor
@@ -94,10 +94,13 @@ def prepare(case: RandomCase, folder: Path, threads: int) -> Tensor:
     harness.output_of("run", threads, str(lamella_model(case, folder)), "--inputs", f"{folder}/inputs.safetensors",
                       "-o", f"{folder}/found.safetensors")
     found = load_file(folder / "found.safetensors")["grad.x" if case.backward else "y"]
-    # Along a long axis, PyTorch's own coordinates are too far off in f32.
-    if off_by(case, found, blocked.stored(truth, case.block)) > 1 and case.dtype == "f32" and not case.backward:
-        truth = model.double()(x.double()).float()
-    if not (share := off_by(case, found, blocked.stored(truth, case.block))) <= 1:
+    share = off_by(case, found, blocked.stored(truth, case.block))
+    # Where the data cancels, or along a long axis, PyTorch's own result is too far off in f32.
+    if share > 1 and case.dtype == "f32" and not case.backward:
+        plain, truth = truth, model.double()(x.double()).float()
+        share = relative_error(found.numpy(), blocked.stored(truth, case.block).numpy()) / allowed_error(
+            plain.numpy(), truth.numpy())
+    if not share <= 1:
         raise SystemExit(f"error: in case {folder.name}, Lamella is off by {share:.2g} times what is allowed")
     return truth
 

@@ -322,7 +322,7 @@ private:
     return point;
   }
 
-  // Packed weights are padded to whole register tiles. Scalar ones are not, so a tail repeats the last
+  // Packed weights can be read in whole register tiles. Scalar ones are not, so a tail repeats the last
   // output.
   Point weightPoint(const Index &channel, ArrayRef<Index> taps, const Offsets &offsets) const {
     const Index output = product.channelLanes ? offsets[0] : min(offsets[0], product.outputs.size - 1);

@@ -105,6 +105,8 @@ public:
     if (const SmallVector<Run> found = runs(); found.size() == 1) {
       // A block is stored whole, whatever the number of channels.
       return loadRun(addressOfLane(0), view.hasSlack || onBlockedAxis() ? width : point.count);
+    } else if (isInWholeRuns(found)) {
+      return loadInParts(found);
     } else if (!found.empty()) {
       Value merged = zeros();
       for (auto [first, last] : found)
@@ -143,6 +145,11 @@ public:
                 isWhole(count), [&] { emitter.create<LLVM::StoreOp>(values, address, alignment); },
                 [&] { maskedStore(values, address, emitter.mask(0, point.count)); });
           });
+    } else if (isInWholeRuns(found)) {
+      const Value mask = emitter.mask(0, point.count).value();
+      for (const Run &run : found)
+        emitter.create<LLVM::MaskedStoreOp>(partOf(values, run), addressOfRun(run), partOf(mask, run),
+                                            alignment);
     } else {
       for (auto [first, last] : found)
         maskedStore(values, addressOfLane(first), emitter.mask(first, min(point.count, last)));
@@ -173,9 +180,37 @@ private:
     return found;
   }
 
+  bool isInWholeRuns(ArrayRef<Run> found) const {
+    return !found.empty() && found.front().last == std::gcd(view.block, width);
+  }
+
+  /// A run past the count stands on the last one before it. Even a masked access is a hundred times as slow
+  /// on a page that is not mapped.
+  Value addressOfRun(const Run &run) {
+    const int64_t length = run.last - run.first;
+    const Index lane = min(max(floorDiv(point.count - 1, length), 0), run.first / length) * length;
+    return emitter.address(view.base, view.dtype,
+                           view.offsetOf(point.movedTo(point.lanes, point.at[point.lanes] + lane).at));
+  }
+
+  Value partOf(Value whole, const Run &run) {
+    return emitter.create<vector::ShuffleOp>(whole, whole, llvm::to_vector(llvm::seq(run.first, run.last)));
+  }
+
+  Value loadInParts(ArrayRef<Run> found) {
+    const int64_t lanes = found.back().last - found.front().first;
+    if (found.size() == 1)
+      return read(VectorType::get(lanes, element), addressOfRun(found.front()));
+    const Value low = loadInParts(found.take_front(found.size() / 2));
+    const Value high = loadInParts(found.drop_front(found.size() / 2));
+    return emitter.create<vector::ShuffleOp>(low, high, llvm::to_vector(llvm::seq(lanes)));
+  }
+
   /// The address at which a vector would start, for `lane` to land on its element.
   Value addressOfLane(int64_t lane) {
-    const Point moved = lane == 0 ? point : point.movedTo(point.lanes, point.at[point.lanes] + lane);
+    const Point moved =
+        lane == 0 ? point
+                  : point.movedTo(point.lanes, point.at[point.lanes] + min(max(point.count - 1, 0), lane));
     return emitter.address(view.base, view.dtype, view.offsetOf(moved.at) - lane);
   }
 

@@ -34,6 +34,8 @@ struct ConvGeometry {
   int64_t terms() const;
   /// Whether each position reads just its own pixel, so that a window needs neither a halo nor padding.
   bool isPointwise() const;
+  /// Whether no vector of outputs would straddle two groups, each with inputs of its own.
+  bool groupsFill(int64_t lanes) const { return groups == 1 || isDepthwise() || outputs % lanes == 0; }
   /// Whether a vector of outputs holds several whole groups, whose inputs fill only a few vectors.
   bool packsGroupsIn(int64_t lanes) const;
 

@@ -39,17 +39,20 @@ Value transformAxis(OpBuilder &builder, Value weight, int64_t axis, const ir::Co
 }
 
 /// With channels in the lanes, a register tile of outputs reads its weights as one stream:
-/// `[output block][taps...][input word][outputs]`. Otherwise words are broadcast from where they are.
+/// `[output block][taps...][input word][outputs]`. Where a group may start at any lane, all outputs
+/// are in one row. With positions in the lanes, words are broadcast from where they are.
 Attribute layoutFor(ir::ConvOp conv, ir::ScheduleAttr schedule, int64_t depth) {
   const int64_t rank = ir::rankOf(conv.getWeight());
   if (lanesOf(conv) != 1)
     return depth == 1 ? Attribute()
                       : ir::LayoutAttr::get(conv.getContext(), llvm::to_vector(llvm::seq(rank)), 0, depth);
-  SmallVector<int64_t> order{0};
-  llvm::append_range(order, llvm::seq<int64_t>(2, rank));
+  const int64_t width = ir::TargetAttr::of(conv).getLanes();
+  SmallVector<int64_t> order = llvm::to_vector(llvm::seq<int64_t>(2, rank));
   order.push_back(1);
+  const bool isBlocked = ir::ConvGeometry(conv).groupsFill(width);
+  order.insert(isBlocked ? order.begin() : order.end(), 0);
   return ir::LayoutAttr::get(conv.getContext(), order, 0,
-                             schedule.getRegisters()[1] * ir::TargetAttr::of(conv).getLanes() * depth);
+                             isBlocked ? schedule.getRegisters()[1] * width * depth : 1);
 }
 
 Value reshaped(OpBuilder &builder, Value tensor, ArrayRef<int64_t> shape) {
@@ -141,7 +144,8 @@ private:
     }
     if (dot.weightDepth() > 1)
       weight = inWords(builder, weight, dot.weightDepth());
-    else if (layout && dot.weight == ir::Word::f32 && ir::changesBetweenCalls(ir::outside(conv.getWeight())))
+    else if (layout && cast<ir::LayoutAttr>(layout).getBlock() > 1 && dot.weight == ir::Word::f32 &&
+             ir::changesBetweenCalls(ir::outside(conv.getWeight())))
       packed = packInOnePass(builder, weight, layout);
     if (packed)
       return packed;

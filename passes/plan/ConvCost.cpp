@@ -48,7 +48,7 @@ ConvCost::ConvCost(ir::ConvOp conv, const Machine &machine, ir::Algorithm allowe
                             .mayReadInPlace = isAtHand && ir::suitsReadingInPlace(conv, *dot),
                             .mayJoinRows = ir::mayJoinRows(conv, *dot)});
   Shape outputs;
-  if (allowed != ir::Algorithm::direct && canUseChannelLanes() && !geometry.isDepthwise() &&
+  if (allowed != ir::Algorithm::direct && geometry.groupsFill(machine.width) && !geometry.isDepthwise() &&
       geometry.axes.size() <= 3)
     listWinograd(outputs);
 }
@@ -119,16 +119,12 @@ void ConvCost::listWinograd(Shape &outputs) {
   algorithms.push_back(algorithm);
 }
 
-bool ConvCost::canUseChannelLanes() const {
-  return geometry.groups == 1 || geometry.isDepthwise() || geometry.outputs % machine.width == 0;
-}
-
 SmallVector<size_t> ConvCost::choices(int64_t lanes) const {
   SmallVector<size_t> found;
   const bool wantsWinograd = allowed == ir::Algorithm::winograd && hasWinograd();
   for (auto [index, algorithm] : llvm::enumerate(algorithms)) {
-    const bool fitsLanes =
-        lanes == 1 ? canUseChannelLanes() : algorithm.isDirect() && !algorithm.dot->isSquare;
+    const bool isPlain = algorithm.isDirect() && !algorithm.dot->isSquare;
+    const bool fitsLanes = lanes == 1 ? geometry.groupsFill(machine.width) || (isPlain && !repacks) : isPlain;
     if (fitsLanes && !(wantsWinograd && algorithm.isDirect()))
       found.push_back(index);
   }
@@ -181,8 +177,9 @@ SmallVector<int64_t> ConvCost::outputRegisterChoices(int64_t channels, int64_t l
        count <= std::min<int64_t>(ceilDiv(std::min(channels, geometry.outputs), perRegister), 6); ++count) {
     // A block of packed weights may straddle neither two tasks nor two groups.
     const int64_t block = count * perRegister;
-    if (lanes != 1 || ((channels >= all || channels % block == 0) &&
-                       (geometry.groups == 1 || geometry.outputs % block == 0)))
+    if (lanes != 1 || !geometry.groupsFill(machine.width) ||
+        ((channels >= all || channels % block == 0) &&
+         (geometry.groups == 1 || geometry.outputs % block == 0)))
       counts.push_back(count);
   }
 
@@ -267,6 +264,11 @@ void ConvCost::estimateDirect(const Algorithm &algorithm, const Shape &positions
   if (lanes != 1 && (geometry.axes.back().phases() > 1 || joinsRows))
     estimate.otherCycles = volume(apart) * double(positions[1]) * phases *
                            double(std::min<int64_t>(geometry.axes.back().phases(), 24));
+  // A vector that starts inside a block is stored lane by lane.
+  constexpr double kScatterCyclesPerLane = 4;
+  if (lanes == 1 && !geometry.groupsFill(machine.width))
+    estimate.otherCycles = kScatterCyclesPerLane * volume(apart) * phases *
+                           double(ceilDiv(positions[1], perGroup) * roundUp(perGroup, machine.width));
 }
 
 void ConvCost::estimateWinograd(const Algorithm &algorithm, const Shape &positions,
@@ -359,7 +361,7 @@ ConvCost::Estimate ConvCost::estimate(const Algorithm &algorithm, const Shape &b
 ir::ScheduleAttr ConvCost::schedule(const Algorithm &algorithm, const Shape &box, int64_t lanes) const {
   const Estimate chosen = estimate(algorithm, box, lanes);
   MLIRContext *context = conv->getContext();
-  const bool prefetch = lanes == 1 && !algorithm.dot->isSquare &&
+  const bool prefetch = lanes == 1 && !algorithm.dot->isSquare && geometry.groupsFill(machine.width) &&
                         (geometry.isDepthwise() ? volume(inputShape) * sizeof(float) > Machine::kL3 / 2
                                                 : chosen.weightBytes > 2 * machine.l1);
   return ir::ScheduleAttr::get(context, DenseI64ArrayAttr::get(context, chosen.registers),

@@ -32,8 +32,6 @@ public:
   /// `isAtHand` says that its input lies in memory, and is or may become contiguous in channels.
   ConvCost(ir::ConvOp conv, const Machine &machine, ir::Algorithm allowed, bool isAtHand = false);
 
-  /// Groups whose outputs do not fill whole vectors leave only the spatial axis for the lanes.
-  bool canUseChannelLanes() const;
   bool hasWinograd() const { return !algorithms.back().winograd.empty(); }
   /// The positions in `algorithms` that may run with these lanes.
   llvm::SmallVector<size_t> choices(int64_t lanes) const;

@@ -80,11 +80,6 @@ ir::KernelOp joinableProducer(ir::KernelOp reader, OpOperand &input) {
   return ops <= kMostOps && stages <= kMostStages && !(overwrites && readsInput) ? producer : ir::KernelOp();
 }
 
-double fastest(Search &search, ir::KernelOp kernel) {
-  const ArrayRef<Choice> choices = search.choices(kernel);
-  return choices.empty() ? INFINITY : choices.front().cycles;
-}
-
 /// Returns the joined kernel, or null if the two are better apart. Storing what lies between them costs
 /// `rent`.
 ir::KernelOp tryJoin(ir::KernelOp producer, ir::KernelOp reader, double rent, Search &search) {
@@ -92,11 +87,11 @@ ir::KernelOp tryJoin(ir::KernelOp producer, ir::KernelOp reader, double rent, Se
   const bool isScores = (hasSoftmax(producer) || hasSoftmax(reader)) &&
                         !producer.getBody()->getOps<ir::ConvOp>().empty() &&
                         double(ir::storedBytes(producer.getResult(0).getType())) > search.machine.l2;
-  const double apart = isScores ? INFINITY : fastest(search, producer) + fastest(search, reader);
+  const double apart = isScores ? INFINITY : search.fastest(producer) + search.fastest(reader);
   OpBuilder builder(reader);
   ir::KernelOp joined = buildKernel(builder, {producer, reader}, reader.getResults());
   reader->replaceAllUsesWith(joined);
-  if (fastest(search, joined) < apart * (1 - kLeastGain) + rent) {
+  if (search.fastest(joined) < apart * (1 - kLeastGain) + rent) {
     reader.erase();
     producer.erase();
     return joined;

@@ -20,7 +20,7 @@ LogicalResult checkAlgorithms(ir::KernelOp kernel, const Machine &machine) {
       continue;
     return emitError(conv.getLoc(), "algorithm 'winograd' cannot serve ")
            << (cost.geometry.isDepthwise() ? "a depthwise conv"
-               : !cost.canUseChannelLanes()
+               : !cost.geometry.groupsFill(machine.width)
                    ? "groups whose outputs do not fill whole vectors"
                    : "this conv: it needs an axis with more taps than its stride, at most "
                      "32 of them, and not both a stride and a dilation");
@@ -122,6 +122,7 @@ LogicalResult plan(func::FuncOp function, const PlanOptions &options) {
       return kernel.emitOpError("holds convs that cannot share their lanes");
   chooseLayouts(function, search);
   search.isDecided = [](Value) { return true; };
+  mergeShortAxes(function, search);
   for (ir::KernelOp kernel : function.getOps<ir::KernelOp>())
     if (!kernel.getTile())
       planKernel(kernel, search, options.threads);

@@ -22,6 +22,9 @@ bool hasOpenLayout(mlir::Value tensor);
 /// Makes each such tensor row-major or blocked, at the least cost over the whole graph.
 void chooseLayouts(mlir::func::FuncOp function, Search &search);
 
+/// Joins the last axes of a row-major kernel that needs no neighbours, where that fills its lanes better.
+void mergeShortAxes(mlir::func::FuncOp function, Search &search);
+
 /// Sets the kernel's lanes, and inserts a reorder wherever a tensor's layout runs across them.
 void insertReorders(ir::KernelOp kernel, int64_t lanes);
 

@@ -207,6 +207,11 @@ ArrayRef<Choice> Search::choices(ir::KernelOp kernel) {
   return entry->second;
 }
 
+double Search::fastest(ir::KernelOp kernel) {
+  const ArrayRef<Choice> all = choices(kernel);
+  return all.empty() ? INFINITY : all.front().cycles;
+}
+
 Choice Search::forThreads(const KernelCost &model, Choice choice, int64_t threads) const {
   if (ir::KernelOp(model.kernel).moments())
     choice.cell = cellFor(model, choice);

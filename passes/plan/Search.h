@@ -19,6 +19,8 @@ public:
   /// The best choice for each axis that the lanes may lie along, fastest first. It does not depend on the
   /// number of threads, so neither does any result. Equal kernels are searched once.
   llvm::ArrayRef<Choice> choices(ir::KernelOp kernel);
+  /// The cycles of the first of those, or infinity if there is none.
+  double fastest(ir::KernelOp kernel);
 
   /// The same, with the tile cut for `threads` along the axes where that changes no bit.
   Choice forThreads(const KernelCost &model, Choice choice, int64_t threads) const;

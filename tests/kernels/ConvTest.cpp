@@ -62,6 +62,19 @@ RANDOM_TEST(RandomShortRows, 8) {
   trial.check(Algorithm::direct);
 }
 
+// Rows this short lose less with channels in the lanes, though a group's vectors then start at any channel.
+RANDOM_TEST(RandomUnevenGroups, 8) {
+  trial.useWholeNumbers();
+  const int64_t groups = trial.between(2, 5), outputs = groups * trial.pick({6, 13, 29, 50});
+  const Term x =
+      trial.input(trial.data({trial.between(1, 2), groups * trial.pick({7, 32}), trial.between(1, 5), 2}),
+                  randomLayout(trial));
+  const Term y = trial.chance(0.7) ? conv(trial, x, {outputs, centred(x, 3, trial.between(1, 2)), groups})
+                                   : deconv(trial, x, {outputs, Windows(2, {4, 2, 1, 1, 1}), groups});
+  trial.output(map("add", {y, trial.input(trial.data(y.shape()), randomLayout(trial))}), randomLayout(trial));
+  trial.check(Algorithm::direct);
+}
+
 // Most rows of taps then fall in the padding, and are skipped.
 RANDOM_TEST(RandomWidePadding, 6) {
   Index shape{1, trial.pick({5, 32})};

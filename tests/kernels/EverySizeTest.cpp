@@ -95,6 +95,14 @@ TEST(EverySize, OfAConvThatIsWiderThanItsInput) {
   checkSizes(network, {1, 3, 5, 6}, images(), {.threads = 2, .algorithm = Algorithm::direct});
 }
 
+// Its rows are short at the typical size, so both spatial axes are taken as one.
+TEST(EverySize, OfAPointwiseConv) {
+  auto network = [](Trial &trial, const Term &x) {
+    return map("tanh", {conv(trial, x, {40, centred(x, 1)})});
+  };
+  checkSizes(network, {1, 3, 12, 3}, images(), {.threads = 2});
+}
+
 // Term by term, the lower bound of H·W − H is far below zero.
 TEST(EverySize, OfAGatherFromAxesThatAreJoined) {
   auto network = [](Trial &, const Term &x) {

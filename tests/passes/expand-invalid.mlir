@@ -20,8 +20,8 @@ func.func @four_axes(%x: !x) -> !x {
 // -----
 
 func.func @too_many_taps(%x: tensor<2xf32>) -> tensor<200000000xf32> {
-  // expected-error @below {{expected at most 268435456 taps on one axis, found 200000000 positions of 2 each}}
-  %y = lamella.resample linear %x axes [0] size [200000000] half_pixel : (tensor<2xf32>) -> tensor<200000000xf32>
+  // expected-error @below {{expected at most 268435456 taps on one axis, found 200000000 positions of 4 each}}
+  %y = lamella.resample cubic %x axes [0] size [200000000] half_pixel {exclude_outside} : (tensor<2xf32>) -> tensor<200000000xf32>
   return %y : tensor<200000000xf32>
 }
 
