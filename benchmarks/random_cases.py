@@ -109,6 +109,9 @@ def draw(seed: int) -> RandomCase:
     if dtype in HALVES and any(isinstance(layer, nn.AvgPool3d) for layer in chain[1].modules()):
         dtype = "f32"
     channels_last, backward = random.random() < 0.3, dtype in ("f32", "bf16") and random.random() < 0.25
+    # PyTorch 2.10 gives a wrong gradient for an instance norm of one channels-last sample.
+    if backward and shape[0] == 1 and any("InstanceNorm" in type(layer).__name__ for layer in chain[1].modules()):
+        channels_last = False
     # Nobody keeps a few channels in blocks, which would be mostly empty.
     may_block = min(shape[1], result_of(chain[1], shape).shape[1]) >= 16 and not channels_last and not backward
     block = random.choice((0, 0, 0, 0, 4, 8, 16)) if may_block else 0

@@ -147,7 +147,9 @@ def movement(random: Random, shape: Shape) -> nn.Module:
         Call("pad", [random.choice((1, 3))] * 2 * axes, random.choice(("constant", "reflect", "replicate"))),
         Call("narrow", axis := random.randrange(1, len(shape)), shape[axis] // 4, (shape[axis] + 1) // 2),
         nn.Sequential(Call("reshape", shape[0], groups, -1, *shape[2:]), Call("transpose", 1, 2),
-                      Call("reshape", *shape)),
+                      Call("reshape", *shape))
+        # Any other shuffle moves nothing, and PyTorch would hand back its input.
+        if 1 < groups < shape[1] else Call("flip", [1]),
         nn.PixelShuffle(2) if axes == 2 and shape[1] % 4 == 0 else Call("transpose", -1, -2),
         Skip(activation(random, shape))])
 

@@ -150,7 +150,8 @@ void KernelCost::Task::add(const Stage &stage, const Shape &box) {
              (1 + double(taps.tapCount() * (spanned > ir::kMostPermuted ? 2 * machine.width : 1 + spanned)));
     if (taps.getFormula() && !stage.repeats)
       other += kCyclesPerEntry * double(box[axis] * taps.tapCount());
-    (input.stages.empty() && input.instructions == 0) || ir::filteredOnDemand(taps)
+    const bool permutesChannels = axis == lanes && axis == ir::kChannelAxis;
+    !permutesChannels && ((input.stages.empty() && input.instructions == 0) || ir::filteredOnDemand(taps))
         ? add(input, window)
         : addStaged(input, window);
   } else if (const ArrayRef<int64_t> axes = ir::reducedAxes(stage.op);
